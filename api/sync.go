@@ -1,0 +1,176 @@
+// Package api defines the Sync, the one kind that tells moor what to follow and reports what
+// happened, and the parts of it that a moor.yaml file shares. The CRD is generated from these types.
+//
+// +groupName=moor.dev
+// +versionName=v1
+package api
+
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// Sync ties a set of objects to a path in a Git repository.
+//
+// +kubebuilder:object:root=true
+// +kubebuilder:subresource:status
+// +kubebuilder:printcolumn:name="Ready",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
+// +kubebuilder:printcolumn:name="Reason",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].reason`
+// +kubebuilder:printcolumn:name="Applied",type=string,JSONPath=`.status.appliedCommit`
+// +kubebuilder:printcolumn:name="Held",type=integer,JSONPath=`.status.heldCount`
+// +kubebuilder:printcolumn:name="Suspended",type=boolean,JSONPath=`.spec.suspend`
+// +kubebuilder:printcolumn:name="URL",type=string,JSONPath=`.spec.source.url`,priority=1
+// +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
+type Sync struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitzero"`
+
+	// +required
+	Spec Spec `json:"spec"`
+	// +optional
+	Status Status `json:"status,omitzero"`
+}
+
+// Spec says what to follow and how to apply it.
+type Spec struct {
+	Source Source `json:"source"`
+	// Namespace is given to namespaced objects that name none. It is created when it is missing.
+	// +kubebuilder:default=default
+	// +kubebuilder:validation:MaxLength=63
+	// +kubebuilder:validation:Pattern=`^([a-z0-9]([-a-z0-9]*[a-z0-9])?)?$`
+	Namespace string `json:"namespace,omitempty"`
+	// ServiceAccountName is the account, beside the Sync, whose permissions the Sync has.
+	// +kubebuilder:validation:MaxLength=253
+	// +kubebuilder:validation:Pattern=`^([a-z0-9]([-a-z0-9.]*[a-z0-9])?)?$`
+	ServiceAccountName string `json:"serviceAccountName,omitempty"`
+	// DependsOn names Syncs beside this one that must be applied and healthy first.
+	DependsOn []string `json:"dependsOn,omitempty"`
+	// Mode is Enforce, or Observe to report differences and write nothing.
+	// +kubebuilder:default=Enforce
+	Mode Mode `json:"mode,omitempty"`
+	// Suspend stops passes and drift repair.
+	Suspend bool `json:"suspend,omitempty"`
+	// Timeout is how long a wave may take to become healthy.
+	// +kubebuilder:default="10m"
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:XValidation:rule="duration(self) >= duration('1s')",message="must be a duration of at least 1s, such as 10m"
+	Timeout *metav1.Duration `json:"timeout,omitempty"`
+	// HealthChecks replace the built-in health rules for their kinds.
+	HealthChecks []HealthCheck `json:"healthChecks,omitempty"`
+	// Pin holds the Sync at an earlier commit. `moor rollback` sets it.
+	// +optional
+	Pin Pin `json:"pin,omitzero"`
+	// TakeOver adopts objects that Flux, Argo CD or Helm tracks.
+	TakeOver bool `json:"takeOver,omitempty"`
+	// Notify lists who is told of failures, holds and recoveries.
+	Notify []Receiver `json:"notify,omitempty"`
+	// Decryption names the Secret of SOPS keys.
+	// +optional
+	Decryption Keys `json:"decryption,omitzero"`
+	// Prune says what happens to objects that left Git.
+	// +kubebuilder:default=Guarded
+	Prune PrunePolicy `json:"prune,omitempty"`
+	// OnError is Stop, or Continue to apply what is valid.
+	// +kubebuilder:default=Stop
+	OnError ErrorPolicy `json:"onError,omitempty"`
+	// DeletionPolicy says what deleting this Sync does to its objects.
+	// +kubebuilder:default=Orphan
+	DeletionPolicy DeletionPolicy `json:"deletionPolicy,omitempty"`
+
+	Rendering `json:",inline"`
+}
+
+// Source is a place in a Git repository.
+type Source struct {
+	// URL is an HTTP(S) or SSH address, or a local path.
+	// +kubebuilder:validation:MinLength=1
+	URL string `json:"url"`
+	// Ref is a branch, a tag, a commit, "refs/…" or "semver:RANGE". The default is the remote's HEAD.
+	Ref string `json:"ref,omitempty"`
+	// Path is a directory or one file.
+	// +kubebuilder:default="."
+	Path string `json:"path,omitempty"`
+	// Interval is the time between polls.
+	// +kubebuilder:default="15s"
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:XValidation:rule="duration(self) >= duration('1s')",message="must be a duration of at least 1s, such as 15s"
+	Interval *metav1.Duration `json:"interval,omitempty"`
+	// SecretRef names a Secret of credentials beside the Sync.
+	SecretRef string `json:"secretRef,omitempty"`
+	// Verify names a Secret of PGP or SSH public keys, one of which must have signed the commit.
+	// +optional
+	Verify Keys `json:"verify,omitzero"`
+}
+
+// Keys names a Secret of keys beside the Sync.
+type Keys struct {
+	SecretRef string `json:"secretRef,omitempty"`
+}
+
+// Pin holds a Sync at Commit for as long as its ref renders to what Rejected rendered to.
+type Pin struct {
+	// +kubebuilder:validation:Pattern=`^([0-9a-f]{40})?$`
+	Commit string `json:"commit,omitempty"`
+	// +kubebuilder:validation:Pattern=`^([0-9a-f]{40})?$`
+	Rejected string `json:"rejected,omitempty"`
+}
+
+// HealthCheck judges one kind by CEL expressions over the live object.
+type HealthCheck struct {
+	APIVersion string `json:"apiVersion"`
+	// Kind may be empty, for every kind of the group.
+	Kind string `json:"kind,omitempty"`
+	// +kubebuilder:validation:MinLength=1
+	Current    string `json:"current"`
+	Failed     string `json:"failed,omitempty"`
+	InProgress string `json:"inProgress,omitempty"`
+}
+
+// Receiver is a place that notifications go to.
+type Receiver struct {
+	// +kubebuilder:validation:Enum=webhook;slack;github;gitlab
+	Type string `json:"type"`
+	// SecretRef names a Secret beside the Sync with the receiver's address or token.
+	// +kubebuilder:validation:MinLength=1
+	SecretRef string `json:"secretRef"`
+}
+
+// Mode says whether a Sync writes.
+// +kubebuilder:validation:Enum=Enforce;Observe
+type Mode string
+
+// The modes.
+const (
+	Enforce Mode = "Enforce"
+	Observe Mode = "Observe"
+)
+
+// PrunePolicy says what happens to objects that left Git.
+// +kubebuilder:validation:Enum=Guarded;Always;Never
+type PrunePolicy string
+
+// The prune policies.
+const (
+	PruneGuarded PrunePolicy = "Guarded"
+	PruneAlways  PrunePolicy = "Always"
+	PruneNever   PrunePolicy = "Never"
+)
+
+// ErrorPolicy says what one refused object does to the rest of a pass.
+// +kubebuilder:validation:Enum=Stop;Continue
+type ErrorPolicy string
+
+// The error policies.
+const (
+	Stop     ErrorPolicy = "Stop"
+	Continue ErrorPolicy = "Continue"
+)
+
+// DeletionPolicy says what deleting a Sync does to its objects.
+// +kubebuilder:validation:Enum=Orphan;Delete
+type DeletionPolicy string
+
+// The deletion policies.
+const (
+	Orphan DeletionPolicy = "Orphan"
+	Delete DeletionPolicy = "Delete"
+)
