@@ -1,0 +1,89 @@
+package render
+
+import (
+	"context"
+	"io/fs"
+
+	"moor.dev/moor/api"
+	"moor.dev/moor/manifest"
+)
+
+// Input is everything that a render depends on.
+type Input struct {
+	// Key names a cache slot, one for each Sync. With "", nothing is cached.
+	Key string
+	// Files is the repository, from its root.
+	Files Files
+	// Commit is the value of ${git.commit}.
+	Commit string
+	// Path is the directory or file to render.
+	Path string
+	// Namespace is given last to namespaced objects that name none, and is Helm's release namespace.
+	// With "", objects stay as they are and Helm gets "default".
+	Namespace string
+	// SyncNamespace is where valueFrom.live looks unless it names a namespace.
+	SyncNamespace string
+	api.Rendering
+	// Set holds values of the highest precedence, as [DIR:]NAME=VALUE.
+	Set []string
+	// Keys are SOPS keys, under the names that Flux uses.
+	Keys map[string][]byte
+	// KeepEncrypted is for comparing two renders with neither keys nor cluster: ciphertext stays in
+	// place, in objects marked Sensitive, and so do references to live values.
+	KeepEncrypted bool
+	// Generated holds the recorded results of charts' random and time functions.
+	Generated map[string]string
+	// TakeOver makes newly generated values take those of the live Secrets.
+	TakeOver bool
+	// Charts pins remote charts to the digests of an earlier Result.
+	Charts map[string]string
+	// Cluster is nil when there is none.
+	Cluster Cluster
+	Remote  Remote
+}
+
+// Result is a render's objects and what was learnt on the way. A failed render has no Manifest, but
+// has the rest. Results are shared with the cache, so their slices and maps are read-only.
+type Result struct {
+	Manifest  manifest.Manifest
+	Warnings  api.Problems
+	Variables []api.VariableStatus
+	// Values says "(redacted)" in place of each secret.
+	Values []api.ResolvedValue
+	// Secrets is every text that must be redacted: decrypted, read from a Secret, generated, or made from those.
+	Secrets []string
+	// Generated is the record to keep: the input's entries and the new ones.
+	Generated map[string]string
+	// Charts gives the digest of each remote chart, by "repo/name".
+	Charts map[string]string
+	// Floating is set when remote content or a lookup was used, which may change with no commit.
+	Floating bool
+	// Cached is set when nothing that the last render under the Key read has changed.
+	Cached bool
+}
+
+// Files is a tree that can tell whether a part of it changed without reading that part.
+type Files interface {
+	fs.FS
+	// Digest identifies a file's content, or a directory's own listing.
+	Digest(name string) (string, error)
+}
+
+// Cluster answers with the Sync's identity.
+type Cluster interface {
+	// Live returns the object that holds the field, or nil when it is absent.
+	Live(ctx context.Context, field api.LiveField) (map[string]any, error)
+	// Lookup is Helm's lookup: an empty map when the object is absent, a list when name is "".
+	Lookup(ctx context.Context, apiVersion, kind, namespace, name string) (map[string]any, error)
+	Capabilities(ctx context.Context) (kubeVersion string, apiVersions []string, err error)
+}
+
+// Remote fetches what lies outside the repository. Within one pass, a question always has one answer.
+type Remote interface {
+	File(ctx context.Context, url string) ([]byte, error)
+	Repository(ctx context.Context, url, ref string) (files Files, commit string, err error)
+	Chart(ctx context.Context, request ChartRequest) (archive []byte, digest string, err error)
+}
+
+// ChartRequest names a chart in a chart repository. Version may be a range or empty; Digest pins.
+type ChartRequest struct{ Repo, Name, Version, Digest, SecretRef string }

@@ -1,0 +1,166 @@
+// Package document reads YAML and JSON by one set of rules, into trees that know their lines and
+// hold no aliases, merge keys or duplicate keys. Its errors never quote a value, which may be a secret.
+package document
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"iter"
+	"regexp"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"go.yaml.in/yaml/v3"
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"moor.dev/moor/api"
+)
+
+// Node is a map, a list or a scalar.
+type Node = yaml.Node
+
+// MaxFileSize bounds a file, and the text that its aliases add.
+const MaxFileSize = 16 << 20
+
+const (
+	// maxEntries bounds the parser's memory, which follows the number of values and not their size.
+	maxEntries    = 1_000_000
+	maxAliasNodes = 250_000
+	maxDepth      = 200
+)
+
+// Text returns data as UTF-8 with no byte order mark.
+func Text(data []byte) []byte {
+	// Neither decoder can fail: one copies, and the other replaces what is malformed.
+	text, _, _ := transform.Bytes(unicode.BOMOverride(encoding.Nop.NewDecoder()), data)
+	return text
+}
+
+// All yields the documents of a file that are not empty, and ends after an error.
+func All(file string, data []byte) iter.Seq2[*Node, error] {
+	return func(yield func(*Node, error) bool) {
+		text := Text(data)
+		if err := checkText(file, text); err != nil {
+			yield(nil, err)
+			return
+		}
+		next, expander := decoderOf(text), expander{file: file}
+		for {
+			node, err := next()
+			if errors.Is(err, io.EOF) {
+				return
+			}
+			if err != nil {
+				yield(nil, syntaxProblem(file, text, err))
+				return
+			}
+			if node.ShortTag() == nullTag {
+				continue
+			}
+			if node, err = expander.expand(node, 0, false); !yield(node, err) || err != nil {
+				return
+			}
+		}
+	}
+}
+
+// Parse returns the documents of a file that are not empty.
+func Parse(file string, data []byte) ([]*Node, error) {
+	var nodes []*Node
+	for node, err := range All(file, data) {
+		if err != nil {
+			return nil, err
+		}
+		nodes = append(nodes, node)
+	}
+	return nodes, nil
+}
+
+// ParseMap reads a file of settings: one map, which may be empty.
+func ParseMap(file string, data []byte) (*Node, error) {
+	nodes, err := Parse(file, data)
+	switch {
+	case err != nil:
+		return nil, err
+	case len(nodes) == 0:
+		return &Node{Kind: yaml.MappingNode, Tag: mapTag, Line: 1}, nil
+	case len(nodes) > 1:
+		return nil, Problem(file, nodes[1].Line, "this file holds one document: remove the --- and merge the two")
+	case nodes[0].Kind != yaml.MappingNode:
+		return nil, Problem(file, nodes[0].Line, "this file must be a map of keys and values")
+	}
+	return nodes[0], nil
+}
+
+// Problem returns an error with a place.
+func Problem(file string, line int, format string, args ...any) error {
+	return api.Problems{{File: file, Line: line, Message: fmt.Sprintf(format, args...)}}
+}
+
+func decoderOf(text []byte) func() (*Node, error) {
+	if isJSON(text) {
+		return newJSONDecoder(text).next
+	}
+	decoder := yaml.NewDecoder(bytes.NewReader(text))
+	return func() (*Node, error) {
+		var document Node
+		if err := decoder.Decode(&document); err != nil {
+			return nil, err
+		}
+		return document.Content[0], nil
+	}
+}
+
+func checkText(file string, text []byte) error {
+	if len(text) > MaxFileSize {
+		return Problem(file, 0, "the file is larger than the limit of %d MiB: split it", MaxFileSize>>20)
+	}
+	entries := 0
+	for _, mark := range []string{"\n", "\r", ",", "[", "{", "- ", "? "} {
+		entries += bytes.Count(text, []byte(mark))
+	}
+	if entries-bytes.Count(text, []byte("\r\n")) > maxEntries {
+		return Problem(file, 0, "the file has more than the limit of %d lines, commas and brackets: split it", maxEntries)
+	}
+	if utf8.Valid(text) {
+		return nil
+	}
+	number := 0
+	for line := range bytes.Lines(text) {
+		if number++; !utf8.Valid(line) {
+			break
+		}
+	}
+	return Problem(file, number, "the text is not UTF-8: save the file as UTF-8")
+}
+
+var (
+	numberedError = regexp.MustCompile(`^line (\d+): (.*)`)
+	unknownAnchor = regexp.MustCompile(`^unknown anchor '(.*)' referenced`)
+)
+
+func syntaxProblem(file string, text []byte, err error) error {
+	line, message := 1, strings.TrimPrefix(err.Error(), "yaml: ")
+	if parts := numberedError.FindStringSubmatch(message); parts != nil {
+		line, _ = strconv.Atoi(parts[1])
+		message = parts[2]
+	}
+	if parts := unknownAnchor.FindStringSubmatch(message); parts != nil {
+		line = lineAt(text, bytes.Index(text, []byte("*"+parts[1])))
+		message = "a value that starts with * is an alias, and this one has no anchor: put it in quotes"
+	}
+	if strings.HasPrefix(message, "control characters") {
+		line = lineAt(text, bytes.IndexFunc(text, func(r rune) bool {
+			return r < ' ' && !strings.ContainsRune("\t\r\n", r) || r >= 0x7f && r < 0xa0
+		}))
+		message += ": save the file as plain UTF-8 text"
+	}
+	return Problem(file, line, "invalid YAML: %s", message)
+}
+
+func lineAt(text []byte, offset int) int { return 1 + bytes.Count(text[:max(offset, 0)], []byte("\n")) }
