@@ -1,0 +1,78 @@
+package rig
+
+import (
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync"
+	"time"
+
+	"k8s.io/client-go/discovery"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+)
+
+// Cluster is a running sandbox.
+type Cluster struct {
+	// Kubeconfig is the path of the administrator's kubeconfig, and Config what it says.
+	Kubeconfig string
+	Config     *rest.Config
+	Dynamic    dynamic.Interface
+
+	t         T
+	args      []string
+	process   *Process
+	discovery *discovery.DiscoveryClient
+	resources sync.Map // schema.GroupVersionKind to metav1.APIResource
+}
+
+// StartCluster starts an empty cluster, with the sandbox's flags.
+func StartCluster(t T, flags ...string) *Cluster {
+	t.Helper()
+	dir := t.TempDir()
+	c := &Cluster{t: t, Kubeconfig: filepath.Join(dir, "kubeconfig"), args: append([]string{"--dir", dir}, flags...)}
+	c.Start()
+	var err error
+	c.Config, err = clientcmd.BuildConfigFromFlags("", c.Kubeconfig)
+	Check(t, err)
+	c.Config.QPS = -1
+	c.Config.WarningHandler = rest.NoWarnings{}
+	c.Dynamic, err = dynamic.NewForConfig(c.Config)
+	Check(t, err)
+	c.discovery, err = discovery.NewDiscoveryClientForConfig(c.Config)
+	Check(t, err)
+	return c
+}
+
+// Start brings a killed cluster back, with its address and its objects.
+func (c *Cluster) Start() {
+	c.t.Helper()
+	c.process = Start(c.t, exec.Command(built(c.t, "sandbox"), c.args...))
+	c.process.await("the sandbox starts", 3*time.Minute, func() bool {
+		return strings.Contains("\n"+c.process.Output(), "\nready\n")
+	})
+}
+
+// Kill ends the control plane abruptly.
+func (c *Cluster) Kill() { c.process.Kill() }
+
+// Restart kills the control plane and waits for it to be back.
+func (c *Cluster) Restart() {
+	c.t.Helper()
+	c.Kill()
+	c.Start()
+}
+
+// KubeconfigWith writes a changed copy of the administrator's kubeconfig, and returns its path.
+func (c *Cluster) KubeconfigWith(t T, change func(*clientcmdapi.Cluster, *clientcmdapi.AuthInfo)) string {
+	t.Helper()
+	config, err := clientcmd.LoadFromFile(c.Kubeconfig)
+	Check(t, err)
+	current := config.Contexts[config.CurrentContext]
+	change(config.Clusters[current.Cluster], config.AuthInfos[current.AuthInfo])
+	path := filepath.Join(t.TempDir(), "kubeconfig")
+	Check(t, clientcmd.WriteToFile(*config, path))
+	return path
+}
