@@ -1,0 +1,92 @@
+package notify
+
+import (
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/url"
+	"regexp"
+	"strings"
+	"unicode"
+)
+
+const slackLimit = 3000
+
+var summaries = map[Kind]string{
+	Failure:  "failed",
+	Hold:     "holds deletions for approval",
+	Recovery: "recovered",
+	Success:  "applied",
+}
+
+func webhookMessage(to Receiver, e Event) (message, error) {
+	repository := e.URL
+	if u, err := url.Parse(e.URL); err == nil && isWebAddress(e.URL) {
+		u.User = nil
+		repository = u.String()
+	}
+	body, err := json.Marshal(map[string]string{
+		"event": string(e.Kind), "sync": e.Sync, "url": repository, "commit": e.Commit, "message": e.Message,
+	})
+	m := message{address: to.value("address"), body: body}
+	if token := to.value("token"); token != "" {
+		signature := hmac.New(sha256.New, []byte(token))
+		signature.Write(body)
+		m.headers = map[string]string{"X-Signature": "sha256=" + hex.EncodeToString(signature.Sum(nil))}
+	}
+	return m, err
+}
+
+// Slack makes links and mentions of what stands in angle brackets. Its imitators also heed a bare
+// @channel, which a zero-width space disarms.
+var slackEscaper = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;",
+	"@here", "@\u200bhere", "@channel", "@\u200bchannel", "@everyone", "@\u200beveryone", "@all", "@\u200ball")
+
+func slackMessage(to Receiver, e Event) (message, error) {
+	text := fmt.Sprintf("Sync %s %s", e.Sync, summaries[e.Kind])
+	if e.Commit != "" {
+		text += fmt.Sprintf(" at %.7s", e.Commit)
+	}
+	body, err := json.Marshal(struct {
+		Text        string `json:"text"`
+		Channel     string `json:"channel,omitempty"`
+		Markdown    bool   `json:"mrkdwn"`
+		UnfurlLinks bool   `json:"unfurl_links"`
+		UnfurlMedia bool   `json:"unfurl_media"`
+		Parse       string `json:"parse"`
+	}{Text: slackEscaper.Replace(plain(text+"\n"+e.Message, slackLimit)), Channel: to.value("channel"), Parse: "none"})
+	m := message{address: to.value("address"), body: body, refusal: slackRefusal}
+	if token := to.value("token"); token != "" {
+		m.headers = map[string]string{"Authorization": "Bearer " + token}
+	}
+	return m, err
+}
+
+// slackRefusal reads the Web API's answer, which has status 200 for errors too.
+func slackRefusal(answer []byte) error {
+	var verdict struct{ Error string }
+	if json.Unmarshal(answer, &verdict) != nil || verdict.Error == "" {
+		return nil
+	}
+	if isCode, _ := regexp.MatchString(`^[a-z_]{1,40}$`, verdict.Error); isCode {
+		return errors.New("the receiver refused the message: " + verdict.Error)
+	}
+	return errors.New("the receiver refused the message")
+}
+
+// plain drops control codes other than line ends, and cuts the text to at most limit characters.
+func plain(text string, limit int) string {
+	runes := []rune(strings.TrimSpace(strings.Map(func(r rune) rune {
+		if r != '\n' && unicode.In(r, unicode.Cc, unicode.Bidi_Control) {
+			return ' '
+		}
+		return r
+	}, text)))
+	if len(runes) > limit {
+		runes = append(runes[:limit-1], '…')
+	}
+	return string(runes)
+}
