@@ -1,0 +1,93 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"moor.dev/moor/e2e/internal/rig"
+)
+
+var workloadResources = []string{"configmaps", "deployments", "serviceaccounts", "services", "namespaces"}
+
+// requests counts all but watches, on the workload's kinds and on the inventory's Secrets.
+func requests(server rig.Metrics) (count float64) {
+	for _, resource := range append([]string{"secrets"}, workloadResources...) {
+		label := fmt.Sprintf("resource=%q", resource)
+		count += server.Sum("apiserver_request_total", label) - server.Sum("apiserver_request_total", label, `verb="WATCH"`)
+	}
+	return count
+}
+
+// writes counts the requests that could change the resources, or the named subresource of them.
+func writes(server rig.Metrics, subresource string, resources ...string) (count float64) {
+	for _, resource := range resources {
+		for _, verb := range []string{"POST", "PUT", "PATCH", "APPLY", "DELETE"} {
+			count += server.Sum("apiserver_request_total", `dry_run=""`, fmt.Sprintf("verb=%q", verb),
+				fmt.Sprintf("resource=%q", resource), fmt.Sprintf("subresource=%q", subresource))
+		}
+	}
+	return count
+}
+
+var anonymousMemory = regexp.MustCompile(`RssAnon:\s+(\d+) kB`)
+
+// residentMiB is the memory of a process and its descendants, less the binary's own pages. One that has just ended has none.
+func residentMiB(pid string) (mib float64) {
+	status, _ := os.ReadFile("/proc/" + pid + "/status")
+	if match := anonymousMemory.FindSubmatch(status); match != nil {
+		kib, _ := strconv.ParseFloat(string(match[1]), 64)
+		mib = kib / 1024
+	}
+	lists, _ := filepath.Glob("/proc/" + pid + "/task/*/children")
+	for _, list := range lists {
+		children, _ := os.ReadFile(list)
+		for child := range strings.FieldsSeq(string(children)) {
+			mib += residentMiB(child)
+		}
+	}
+	return mib
+}
+
+// sampleMemory measures the daemon every 50 ms. The function that it returns stops that, and gives the peak in MiB.
+func sampleMemory(t rig.T, daemon *rig.Daemon) (peak func() float64) {
+	ctx, stop := context.WithCancel(t.Context())
+	t.Cleanup(stop)
+	pid := strconv.Itoa(daemon.PID())
+	most := residentMiB(pid)
+	if most == 0 {
+		t.Fatalf("the daemon's memory cannot be read from /proc")
+	}
+	var sampler sync.WaitGroup
+	sampler.Go(func() {
+		for ctx.Err() == nil {
+			time.Sleep(50 * time.Millisecond)
+			most = max(most, residentMiB(pid))
+		}
+	})
+	return func() float64 {
+		stop()
+		sampler.Wait()
+		return most
+	}
+}
+
+// diskKiB is the size of the files under dir, of which some may go while it counts.
+func diskKiB(dir string) (kib float64) {
+	_ = filepath.WalkDir(dir, func(_ string, entry fs.DirEntry, err error) error {
+		if err == nil && !entry.IsDir() {
+			if info, err := entry.Info(); err == nil {
+				kib += float64(info.Size()) / 1024
+			}
+		}
+		return nil
+	})
+	return kib
+}
