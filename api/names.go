@@ -27,7 +27,12 @@ const (
 	ApproveAnnotation = "moor.dev/approve"
 	// ShardLabel gives the Sync to the daemons started with that --shard.
 	ShardLabel = "moor.dev/shard"
+	// Finalizer keeps a Sync with deletionPolicy Delete until its objects are gone.
+	Finalizer = "moor.dev/delete-objects"
 )
+
+// CommandManager is the field manager of what moor's commands write to a Sync.
+const CommandManager = "moor-cli"
 
 // Marks on the objects that a Sync applies.
 const (

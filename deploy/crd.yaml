@@ -1,0 +1,753 @@
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    controller-gen.kubebuilder.io/version: v0.23.0
+  name: syncs.moor.dev
+spec:
+  group: moor.dev
+  names:
+    kind: Sync
+    listKind: SyncList
+    plural: syncs
+    singular: sync
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: Reason
+      type: string
+    - jsonPath: .status.appliedCommit
+      name: Applied
+      type: string
+    - jsonPath: .status.heldCount
+      name: Held
+      type: integer
+    - jsonPath: .spec.suspend
+      name: Suspended
+      type: boolean
+    - jsonPath: .spec.source.url
+      name: URL
+      priority: 1
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1
+    schema:
+      openAPIV3Schema:
+        description: Sync ties a set of objects to a path in a Git repository.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: Spec says what to follow and how to apply it.
+            properties:
+              decryption:
+                description: Decryption names the Secret of SOPS keys.
+                properties:
+                  secretRef:
+                    type: string
+                type: object
+              deletionPolicy:
+                default: Orphan
+                description: DeletionPolicy says what deleting this Sync does to its
+                  objects.
+                enum:
+                - Orphan
+                - Delete
+                type: string
+              dependsOn:
+                description: DependsOn names Syncs beside this one that must be applied
+                  and healthy first.
+                items:
+                  type: string
+                type: array
+              healthChecks:
+                description: HealthChecks replace the built-in health rules for their
+                  kinds.
+                items:
+                  description: HealthCheck judges one kind by CEL expressions over
+                    the live object.
+                  properties:
+                    apiVersion:
+                      type: string
+                    current:
+                      minLength: 1
+                      type: string
+                    failed:
+                      type: string
+                    inProgress:
+                      type: string
+                    kind:
+                      description: Kind may be empty, for every kind of the group.
+                      type: string
+                  required:
+                  - apiVersion
+                  - current
+                  type: object
+                type: array
+              helm:
+                description: Helm configures the chart.
+                properties:
+                  chart:
+                    type: string
+                  releaseName:
+                    description: ReleaseName defaults to the chart's name.
+                    type: string
+                  repo:
+                    description: Repo is an oci:// or https:// chart repository.
+                    type: string
+                  secretRef:
+                    description: SecretRef names a Secret of credentials for Repo,
+                      beside the Sync.
+                    type: string
+                  values:
+                    x-kubernetes-preserve-unknown-fields: true
+                  valuesFiles:
+                    description: ValuesFiles are merged in order, below Values.
+                    items:
+                      type: string
+                    type: array
+                  version:
+                    description: Version is a version or a range. The default is the
+                      newest release.
+                    type: string
+                type: object
+              mode:
+                default: Enforce
+                description: Mode is Enforce, or Observe to report differences and
+                  write nothing.
+                enum:
+                - Enforce
+                - Observe
+                type: string
+              namespace:
+                default: default
+                description: Namespace is given to namespaced objects that name none.
+                  It is created when it is missing.
+                maxLength: 63
+                pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?)?$
+                type: string
+              notify:
+                description: Notify lists who is told of failures, holds and recoveries.
+                items:
+                  description: Receiver is a place that notifications go to.
+                  properties:
+                    secretRef:
+                      description: SecretRef names a Secret beside the Sync with the
+                        receiver's address or token.
+                      minLength: 1
+                      type: string
+                    type:
+                      enum:
+                      - webhook
+                      - slack
+                      - github
+                      - gitlab
+                      type: string
+                  required:
+                  - secretRef
+                  - type
+                  type: object
+                type: array
+              onError:
+                default: Stop
+                description: OnError is Stop, or Continue to apply what is valid.
+                enum:
+                - Stop
+                - Continue
+                type: string
+              pin:
+                description: Pin holds the Sync at an earlier commit. `moor rollback`
+                  sets it.
+                properties:
+                  commit:
+                    pattern: ^([0-9a-f]{40})?$
+                    type: string
+                  rejected:
+                    pattern: ^([0-9a-f]{40})?$
+                    type: string
+                type: object
+              prune:
+                default: Guarded
+                description: Prune says what happens to objects that left Git.
+                enum:
+                - Guarded
+                - Always
+                - Never
+                type: string
+              serviceAccountName:
+                description: ServiceAccountName is the account, beside the Sync, whose
+                  permissions the Sync has.
+                maxLength: 253
+                pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?)?$
+                type: string
+              source:
+                description: Source is a place in a Git repository.
+                properties:
+                  interval:
+                    default: 15s
+                    description: Interval is the time between polls.
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration of at least 1s, such as 15s
+                      rule: duration(self) >= duration('1s')
+                  path:
+                    default: .
+                    description: Path is a directory or one file.
+                    type: string
+                  ref:
+                    description: Ref is a branch, a tag, a commit, "refs/…" or "semver:RANGE".
+                      The default is the remote's HEAD.
+                    type: string
+                  secretRef:
+                    description: SecretRef names a Secret of credentials beside the
+                      Sync.
+                    type: string
+                  url:
+                    description: URL is an HTTP(S) or SSH address, or a local path.
+                    minLength: 1
+                    type: string
+                  verify:
+                    description: Verify names a Secret of PGP or SSH public keys,
+                      one of which must have signed the commit.
+                    properties:
+                      secretRef:
+                        type: string
+                    type: object
+                required:
+                - url
+                type: object
+              suspend:
+                description: Suspend stops passes and drift repair.
+                type: boolean
+              takeOver:
+                description: TakeOver adopts objects that Flux, Argo CD or Helm tracks.
+                type: boolean
+              timeout:
+                default: 10m
+                description: Timeout is how long a wave may take to become healthy.
+                type: string
+                x-kubernetes-validations:
+                - message: must be a duration of at least 1s, such as 10m
+                  rule: duration(self) >= duration('1s')
+              transforms:
+                description: Transforms change the rendered objects, in order.
+                items:
+                  description: Transform changes the objects that Target matches,
+                    or all of them. Exactly one change is set.
+                  properties:
+                    annotations:
+                      additionalProperties:
+                        type: string
+                      description: Annotations are added to metadata.
+                      type: object
+                    drop:
+                      description: Drop leaves the objects out.
+                      type: boolean
+                    image:
+                      description: Image rewrites the containers whose image has this
+                        name.
+                      properties:
+                        digest:
+                          type: string
+                        name:
+                          type: string
+                        newName:
+                          type: string
+                        newTag:
+                          type: string
+                      required:
+                      - name
+                      type: object
+                    labels:
+                      additionalProperties:
+                        type: string
+                      description: Labels are added to metadata, never to selectors.
+                      type: object
+                    namespace:
+                      description: Namespace moves namespaced objects.
+                      type: string
+                    patch:
+                      description: Patch is a map, merged strategically, or a list
+                        of JSON patch operations.
+                      x-kubernetes-preserve-unknown-fields: true
+                    target:
+                      description: Target matches the objects that have every property
+                        it names.
+                      properties:
+                        group:
+                          description: Group is an API group; "" is the core group.
+                          type: string
+                        kind:
+                          type: string
+                        labelSelector:
+                          description: LabelSelector is a selector as kubectl takes
+                            it.
+                          x-kubernetes-preserve-unknown-fields: true
+                        labels:
+                          additionalProperties:
+                            type: string
+                          description: Labels must all be on the object.
+                          type: object
+                        name:
+                          type: string
+                        namespace:
+                          type: string
+                      type: object
+                  type: object
+                type: array
+              values:
+                description: Values gives variables their values.
+                items:
+                  description: Value gives a variable its value.
+                  properties:
+                    definitionFrom:
+                      description: 'DefinitionFrom picks one definition: a directory
+                        from the repository''s root, or "inline".'
+                      type: string
+                    name:
+                      minLength: 1
+                      type: string
+                    value:
+                      x-kubernetes-preserve-unknown-fields: true
+                    valueFrom:
+                      description: ValueFrom takes a value from a field of an object.
+                        Exactly one source is set.
+                      properties:
+                        live:
+                          description: LiveField is a field of an object in the cluster,
+                            found by name or by label.
+                          properties:
+                            apiVersion:
+                              type: string
+                            fieldPath:
+                              type: string
+                            kind:
+                              type: string
+                            name:
+                              type: string
+                            namespace:
+                              description: Namespace defaults to the Sync's own.
+                              type: string
+                            selector:
+                              description: Selector picks the newest object with these
+                                labels.
+                              x-kubernetes-preserve-unknown-fields: true
+                          required:
+                          - apiVersion
+                          - fieldPath
+                          - kind
+                          type: object
+                        rendered:
+                          description: RenderedField is a field of an object of the
+                            variable's scope, as it is finally rendered.
+                          properties:
+                            apiVersion:
+                              type: string
+                            fieldPath:
+                              type: string
+                            kind:
+                              type: string
+                            name:
+                              type: string
+                            namespace:
+                              type: string
+                          required:
+                          - fieldPath
+                          - kind
+                          - name
+                          type: object
+                      type: object
+                  required:
+                  - name
+                  type: object
+                type: array
+              variables:
+                description: Variables defines the names that `${vars.NAME}` may refer
+                  to.
+                items:
+                  description: Variable defines a name.
+                  properties:
+                    name:
+                      minLength: 1
+                      type: string
+                    required:
+                      description: Required makes it an error for the variable to
+                        have no value.
+                      type: boolean
+                    schema:
+                      description: Schema is an OpenAPI schema, as in a CRD, that
+                        defaults and validates the value.
+                      x-kubernetes-preserve-unknown-fields: true
+                    value:
+                      description: Value is used when no entry of `values` gives one.
+                      x-kubernetes-preserve-unknown-fields: true
+                    valueFrom:
+                      description: ValueFrom takes a value from a field of an object.
+                        Exactly one source is set.
+                      properties:
+                        live:
+                          description: LiveField is a field of an object in the cluster,
+                            found by name or by label.
+                          properties:
+                            apiVersion:
+                              type: string
+                            fieldPath:
+                              type: string
+                            kind:
+                              type: string
+                            name:
+                              type: string
+                            namespace:
+                              description: Namespace defaults to the Sync's own.
+                              type: string
+                            selector:
+                              description: Selector picks the newest object with these
+                                labels.
+                              x-kubernetes-preserve-unknown-fields: true
+                          required:
+                          - apiVersion
+                          - fieldPath
+                          - kind
+                          type: object
+                        rendered:
+                          description: RenderedField is a field of an object of the
+                            variable's scope, as it is finally rendered.
+                          properties:
+                            apiVersion:
+                              type: string
+                            fieldPath:
+                              type: string
+                            kind:
+                              type: string
+                            name:
+                              type: string
+                            namespace:
+                              type: string
+                          required:
+                          - fieldPath
+                          - kind
+                          - name
+                          type: object
+                      type: object
+                  required:
+                  - name
+                  type: object
+                type: array
+            required:
+            - source
+            type: object
+          status:
+            description: Status reports what happened. Its lists are capped.
+            properties:
+              appliedCommit:
+                description: AppliedCommit is the newest commit applied in full. Held
+                  deletions do not hold it back.
+                type: string
+              attemptedCommit:
+                description: AttemptedCommit is the newest commit whose pass has ended,
+                  however it ended.
+                type: string
+              conditions:
+                items:
+                  description: Condition contains details for one aspect of the current
+                    state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: |-
+                        lastTransitionTime is the last time the condition transitioned from one status to another.
+                        This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: |-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: |-
+                        observedGeneration represents the .metadata.generation that the condition was set based upon.
+                        For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date
+                        with respect to the current state of the instance.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    reason:
+                      description: |-
+                        reason contains a programmatic identifier indicating the reason for the condition's last transition.
+                        Producers of specific condition types may define expected values and meanings for this field,
+                        and whether the values are considered a guaranteed API.
+                        The value should be a CamelCase string.
+                        This field may not be empty.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      maxLength: 316
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              handledRequest:
+                description: HandledRequest is the last moor.dev/requested-at that
+                  was acted on.
+                type: string
+              healthyCommit:
+                description: HealthyCommit is the newest applied commit that then
+                  became healthy.
+                type: string
+              held:
+                description: Held lists the deletions that wait for `moor approve`.
+                items:
+                  description: Held is a deletion that waits for a person.
+                  properties:
+                    object:
+                      type: string
+                    reason:
+                      type: string
+                  required:
+                  - object
+                  - reason
+                  type: object
+                type: array
+              heldCount:
+                type: integer
+              heldDigest:
+                description: HeldDigest covers the UIDs of all held objects; an approval
+                  names it.
+                type: string
+              history:
+                description: History has the newest pass first.
+                items:
+                  description: Pass is one entry of a Sync's history.
+                  properties:
+                    author:
+                      type: string
+                    charts:
+                      additionalProperties:
+                        type: string
+                      description: Charts has the digest of each remote chart, for
+                        a rollback to use.
+                      type: object
+                    commit:
+                      type: string
+                    committedAt:
+                      format: date-time
+                      type: string
+                    counts:
+                      description: Counts says what a pass did to how many objects.
+                      properties:
+                        created:
+                          type: integer
+                        deleted:
+                          type: integer
+                        unchanged:
+                          type: integer
+                        updated:
+                          type: integer
+                      type: object
+                    outcome:
+                      description: Outcome is how a pass ended.
+                      type: string
+                    subject:
+                      type: string
+                    time:
+                      description: Time is when the pass ended.
+                      format: date-time
+                      type: string
+                  required:
+                  - commit
+                  - outcome
+                  - time
+                  type: object
+                type: array
+              objects:
+                description: Objects is the size of the inventory.
+                type: integer
+              observedGeneration:
+                description: ObservedGeneration is written with AttemptedCommit, when
+                  a pass ends.
+                format: int64
+                type: integer
+              problems:
+                description: Problems are why the last pass failed.
+                items:
+                  description: Problem is something wrong, and its place.
+                  properties:
+                    file:
+                      type: string
+                    line:
+                      type: integer
+                    message:
+                      type: string
+                    object:
+                      description: Object is "Kind namespace/name".
+                      type: string
+                  required:
+                  - message
+                  type: object
+                type: array
+              runs:
+                description: Runs has the newest run of each immutable object.
+                items:
+                  description: Run is one run of an immutable object.
+                  properties:
+                    name:
+                      description: Name is the name in Git.
+                      type: string
+                    object:
+                      description: Object is the real object's name.
+                      type: string
+                    state:
+                      description: RunState is how far a run has come.
+                      type: string
+                  required:
+                  - name
+                  - object
+                  - state
+                  type: object
+                type: array
+              unhealthy:
+                description: Unhealthy lists the objects that are not healthy, and
+                  why.
+                items:
+                  description: Problem is something wrong, and its place.
+                  properties:
+                    file:
+                      type: string
+                    line:
+                      type: integer
+                    message:
+                      type: string
+                    object:
+                      description: Object is "Kind namespace/name".
+                      type: string
+                  required:
+                  - message
+                  type: object
+                type: array
+              values:
+                description: Values has what each definition resolved to, with secrets
+                  redacted.
+                items:
+                  description: ResolvedValue is what one definition of a variable
+                    resolved to.
+                  properties:
+                    name:
+                      type: string
+                    scope:
+                      description: Scope is the definition's directory, or "inline".
+                      type: string
+                    source:
+                      description: Source is where the value came from.
+                      type: string
+                    type:
+                      type: string
+                    usedIn:
+                      description: UsedIn lists references, as file:line.
+                      items:
+                        type: string
+                      type: array
+                    value:
+                      description: Value is the value as text, shortened when long.
+                      type: string
+                  required:
+                  - name
+                  - scope
+                  type: object
+                type: array
+              variables:
+                description: Variables lists every definition, sorted by name.
+                items:
+                  description: VariableStatus lists the definitions of one name.
+                  properties:
+                    definitions:
+                      items:
+                        description: Definition is one place where a variable is defined.
+                        properties:
+                          from:
+                            description: From is a directory from the repository's
+                              root, or "inline".
+                            type: string
+                          required:
+                            type: boolean
+                          schema:
+                            x-kubernetes-preserve-unknown-fields: true
+                        required:
+                        - from
+                        type: object
+                      type: array
+                    definitionsConflict:
+                      type: boolean
+                    name:
+                      type: string
+                  required:
+                  - name
+                  type: object
+                type: array
+              warnings:
+                description: Warnings fail nothing.
+                items:
+                  description: Problem is something wrong, and its place.
+                  properties:
+                    file:
+                      type: string
+                    line:
+                      type: integer
+                    message:
+                      type: string
+                    object:
+                      description: Object is "Kind namespace/name".
+                      type: string
+                  required:
+                  - message
+                  type: object
+                type: array
+            type: object
+        required:
+        - spec
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}

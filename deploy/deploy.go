@@ -1,0 +1,115 @@
+// Package deploy is moor's own installation: a kustomize base, embedded in the binary, and the
+// steps that put it in a cluster and take it out again.
+package deploy
+
+//go:generate sh -c "go run sigs.k8s.io/controller-tools/cmd/controller-gen@v0.23.0 crd paths=../api output:crd:stdout > crd.yaml.new && mv crd.yaml.new crd.yaml"
+
+import (
+	"bytes"
+	"embed"
+	"errors"
+	"fmt"
+	"io"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/yaml"
+	"k8s.io/client-go/dynamic"
+
+	"moor.dev/moor/api"
+)
+
+// fieldManager is the applier's own, so that a Sync can adopt the installation with no field left behind.
+const fieldManager = "moor"
+
+//go:embed kustomization.yaml namespace.yaml crd.yaml rbac.yaml service.yaml deployment.yaml
+var base embed.FS
+
+// Options are the ways in which an installation may differ from the base.
+type Options struct {
+	Namespace string
+	// Image replaces the base's, unless it is empty.
+	Image string
+}
+
+// Objects returns the installation, in the order in which it is applied.
+func Objects(options Options) ([]*unstructured.Unstructured, error) {
+	data, err := base.ReadFile("kustomization.yaml")
+	if err != nil {
+		return nil, err
+	}
+	var kustomization struct {
+		Resources []string `json:"resources"`
+	}
+	if err := yaml.Unmarshal(data, &kustomization); err != nil {
+		return nil, err
+	}
+	var objects []*unstructured.Unstructured
+	for _, name := range kustomization.Resources {
+		some, err := read(name)
+		if err != nil {
+			return nil, err
+		}
+		objects = append(objects, some...)
+	}
+	for _, object := range objects {
+		options.customize(object)
+	}
+	return objects, nil
+}
+
+func read(name string) ([]*unstructured.Unstructured, error) {
+	data, err := base.ReadFile(name)
+	if err != nil {
+		return nil, err
+	}
+	var objects []*unstructured.Unstructured
+	for decoder := yaml.NewYAMLToJSONDecoder(bytes.NewReader(data)); ; {
+		object := &unstructured.Unstructured{}
+		if err := decoder.Decode(object); errors.Is(err, io.EOF) {
+			return objects, nil
+		} else if err != nil {
+			return nil, fmt.Errorf("reading the embedded %s: %w", name, err)
+		}
+		objects = append(objects, object)
+	}
+}
+
+func (o Options) customize(object *unstructured.Unstructured) {
+	if object.GetNamespace() != "" {
+		object.SetNamespace(o.Namespace)
+	}
+	switch object.GetKind() {
+	case "Namespace":
+		object.SetName(o.Namespace)
+	case "ClusterRoleBinding":
+		firstItem(object, "subjects")["namespace"] = o.Namespace
+	case "Deployment":
+		container := firstItem(object, "spec", "template", "spec", "containers")
+		if o.Image != "" {
+			container["image"] = o.Image
+		}
+		if o.Namespace != api.HomeNamespace {
+			container["args"] = append(container["args"].([]any), "--namespace="+o.Namespace)
+		}
+	}
+}
+
+// firstItem returns, not as a copy, the first item of a list that the base is known to have.
+func firstItem(object *unstructured.Unstructured, path ...string) map[string]any {
+	list, _, _ := unstructured.NestedFieldNoCopy(object.Object, path...)
+	return list.([]any)[0].(map[string]any)
+}
+
+// resourceOf needs no discovery: every kind in the base has a regular plural.
+func resourceOf(client dynamic.Interface, object *unstructured.Unstructured) dynamic.ResourceInterface {
+	resource, _ := meta.UnsafeGuessKindToResource(object.GroupVersionKind())
+	return client.Resource(resource).Namespace(object.GetNamespace())
+}
+
+func describe(object *unstructured.Unstructured) string {
+	if object.GetNamespace() == "" {
+		return object.GetKind() + " " + object.GetName()
+	}
+	return object.GetKind() + " " + object.GetNamespace() + "/" + object.GetName()
+}
