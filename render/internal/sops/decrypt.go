@@ -1,0 +1,156 @@
+// Package sops recognises and decrypts the files that SOPS writes, with the age and PGP keys that it
+// is handed. It reads no environment or home directory, and calls no key service.
+package sops
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/getsops/sops/v3"
+	"github.com/getsops/sops/v3/aes"
+	"github.com/getsops/sops/v3/logging"
+)
+
+// The library's own errors and logs quote the file, so none of them is passed on.
+var (
+	errMalformed = errors.New("the file is not as SOPS wrote it: restore it from history, and edit it with sops")
+	errNoSection = errors.New("the file has encrypted values but no sops section: restore it from history")
+	errTampered  = errors.New("the SOPS MAC does not match, so the file was changed after it was encrypted: restore it, and edit it with sops")
+
+	silenceLibrary = sync.OnceFunc(func() {
+		for _, logger := range logging.Loggers {
+			logger.SetOutput(io.Discard)
+		}
+	})
+)
+
+// Decrypt returns the file's plain text and each value that was encrypted in it. keys is a Secret's
+// data, with age identities under *.agekey and PGP private keys under *.asc.
+func Decrypt(name string, data []byte, keys map[string][]byte) (plain []byte, secrets []string, err error) {
+	silenceLibrary()
+	data = text(data)
+	store := storeFor(name, data)
+	if store == nil {
+		return nil, nil, errors.New("the file is not encrypted with SOPS")
+	}
+	d := &decrypter{Cipher: aes.NewCipher(), store: store, keys: readKeys(keys)}
+	if store.Name() == "yaml" {
+		plain, err = d.documents(splitDocuments(data))
+	} else {
+		plain, err = d.file(data)
+	}
+	if err != nil {
+		return nil, nil, err
+	}
+	slices.Sort(d.secrets)
+	return plain, slices.Compact(d.secrets), nil
+}
+
+// decrypter is a sops.Cipher that notes what it decrypts.
+type decrypter struct {
+	sops.Cipher
+	store   sops.Store
+	keys    keyring
+	secrets []string
+}
+
+func (d *decrypter) Decrypt(ciphertext string, key []byte, additionalData string) (any, error) {
+	value, err := d.Cipher.Decrypt(ciphertext, key, additionalData)
+	switch value.(type) {
+	case string, int, float64, time.Time:
+		if text, _ := sops.ToBytes(value); len(text) > 0 {
+			d.secrets = append(d.secrets, string(text))
+		}
+	}
+	return value, err
+}
+
+func (d *decrypter) file(data []byte) ([]byte, error) {
+	branches, err := d.branches(data)
+	if err != nil {
+		return nil, err
+	}
+	return d.emit(branches)
+}
+
+// documents decrypts each run of documents that share a MAC, so a file may be joined from plain and
+// separately encrypted ones. Blank lines keep each document on the line where Git has it.
+func (d *decrypter) documents(documents []document) ([]byte, error) {
+	var plain []byte
+	var run sops.TreeBranches
+	line := 0
+	for i, doc := range documents {
+		text := doc.text
+		if doc.encrypted {
+			var err error
+			if len(run) == 0 {
+				if run, err = d.branches(joinRun(documents[i:])); err != nil {
+					return nil, err
+				}
+			}
+			if text, err = d.emit(run[:1]); err != nil {
+				return nil, err
+			}
+			run = run[1:]
+			if bytes.HasPrefix(doc.text, []byte("---")) {
+				text = append([]byte("---\n"), text...)
+			}
+		}
+		if missing := line - bytes.Count(plain, []byte("\n")); missing > 0 {
+			// After the separator, where they cannot become part of the last value before it.
+			separator, body, _ := bytes.Cut(text, []byte("\n"))
+			text = slices.Concat(separator, bytes.Repeat([]byte("\n"), missing+1), body)
+		}
+		plain = append(plain, text...)
+		line += bytes.Count(doc.text, []byte("\n"))
+	}
+	return plain, nil
+}
+
+func joinRun(documents []document) []byte {
+	var joined []byte
+	for _, doc := range documents {
+		if doc.encrypted && doc.mac != documents[0].mac {
+			break
+		}
+		if doc.encrypted {
+			joined = append(joined, doc.text...)
+		}
+	}
+	return joined
+}
+
+func (d *decrypter) branches(data []byte) (sops.TreeBranches, error) {
+	tree, err := d.store.LoadEncryptedFile(data)
+	if errors.Is(err, sops.MetadataNotFound) {
+		return nil, errNoSection
+	} else if err != nil {
+		return nil, errMalformed
+	}
+	key, err := d.keys.dataKey(tree.Metadata)
+	if err != nil {
+		return nil, fmt.Errorf("cannot decrypt this SOPS file: %w", err)
+	}
+	mac, err := tree.Decrypt(key, d)
+	if err != nil {
+		return nil, errTampered
+	}
+	stated, err := d.Cipher.Decrypt(tree.Metadata.MessageAuthenticationCode, key, tree.Metadata.LastModified.Format(time.RFC3339))
+	if err != nil || stated != mac {
+		return nil, errTampered
+	}
+	return tree.Branches, nil
+}
+
+func (d *decrypter) emit(branches sops.TreeBranches) ([]byte, error) {
+	plain, err := d.store.EmitPlainFile(branches)
+	if err != nil {
+		return nil, errMalformed
+	}
+	return plain, nil
+}
