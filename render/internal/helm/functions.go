@@ -1,0 +1,95 @@
+package helm
+
+import (
+	"maps"
+	"path"
+	"reflect"
+	"slices"
+	"strings"
+	"text/template"
+
+	"github.com/Masterminds/sprig/v3"
+	"helm.sh/helm/v4/pkg/chart/common"
+	chart "helm.sh/helm/v4/pkg/chart/v2"
+)
+
+// The functions whose result differs from call to call, by whether that result may be a secret.
+var (
+	randomFunctions = []string{
+		"randAlpha", "randAlphaNum", "randAscii", "randBytes", "randNumeric", "shuffle", "uuidv4",
+		"bcrypt", "htpasswd", "encryptAES", "genPrivateKey",
+		"genCA", "genCAWithKey", "genSelfSignedCert", "genSelfSignedCertWithKey", "genSignedCert", "genSignedCertWithKey",
+	}
+	// The date functions read the clock when they are given something that is not a time.
+	publicFunctions = []string{"randInt", "now", "ago", "durationRound", "date", "dateInZone", "date_in_zone", "htmlDate", "htmlDateInZone"}
+)
+
+// announceTemplates makes each template say when it starts, since the engine does not tell a function
+// who calls it. The action prints nothing and adds no line.
+func announceTemplates(c *chart.Chart) {
+	for _, file := range c.Templates {
+		if !strings.HasPrefix(path.Base(file.Name), "_") {
+			file.Data = append([]byte("{{ moorTemplate $ }}"), file.Data...)
+		}
+	}
+}
+
+func (r *release) functions() template.FuncMap {
+	functions := template.FuncMap{"moorTemplate": r.enter, "lookup": r.lookup, "keys": sortedKeys, "values": sortedValues}
+	originals := sprig.TxtFuncMap()
+	for _, name := range slices.Concat(randomFunctions, publicFunctions) {
+		original := reflect.ValueOf(originals[name])
+		// By reflection, because the certificate functions share a type that sprig does not export.
+		functions[name] = reflect.MakeFunc(original.Type(), func(args []reflect.Value) []reflect.Value {
+			results := r.record.call(name, original, args)
+			if slices.Contains(randomFunctions, name) {
+				r.secrets.add(r.record.template, texts(results[0])...)
+			}
+			return results
+		}).Interface()
+	}
+	return functions
+}
+
+func (r *release) enter(context any) string {
+	top, _ := context.(common.Values)
+	current, _ := top["Template"].(common.Values)
+	if name, isText := current["Name"].(string); isText {
+		r.record.template = name
+	}
+	return ""
+}
+
+func (r *release) lookup(apiVersion, kind, namespace, name string) (map[string]any, error) {
+	if r.Cluster == nil {
+		return map[string]any{}, nil
+	}
+	found, err := r.Cluster.Lookup(r.ctx, apiVersion, kind, namespace, name)
+	if err != nil || found == nil {
+		return map[string]any{}, err
+	}
+	if apiVersion == "v1" && kind == "Secret" {
+		items, _ := found["items"].([]any)
+		for _, item := range slices.Concat(items, []any{found}) {
+			secret, _ := item.(map[string]any)
+			r.secrets.add(r.record.template, slices.Collect(maps.Values(secretData(secret)))...)
+		}
+	}
+	return found, nil
+}
+
+func sortedKeys(dicts ...map[string]any) []string {
+	keys := []string{}
+	for _, dict := range dicts {
+		keys = append(keys, slices.Sorted(maps.Keys(dict))...)
+	}
+	return keys
+}
+
+func sortedValues(dict map[string]any) []any {
+	values := []any{}
+	for _, key := range sortedKeys(dict) {
+		values = append(values, dict[key])
+	}
+	return values
+}
