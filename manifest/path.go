@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -78,11 +79,13 @@ func parseBracket(text string) (step Step, rest, problem string) {
 		return Step{InList: true, Key: key, Value: strings.Trim(value, `"'`)}, rest, ""
 	}
 	index, err := strconv.Atoi(inside)
-	if err != nil {
+	switch {
+	case inside == "*" || inside[0] == '=':
+		return Step{}, "", "pick one item, as [0] or [name=web]"
+	case errors.Is(err, strconv.ErrRange) || index < 0:
+		return Step{}, "", "an index is negative or too large"
+	case err != nil:
 		return Step{Key: inside}, rest, ""
-	}
-	if index < 0 {
-		return Step{}, "", "an index is negative"
 	}
 	return Step{InList: true, Index: index}, rest, ""
 }
@@ -131,16 +134,17 @@ func (p Path) Set(fields map[string]any, value any) {
 	}
 	last, up := p[len(p)-1], p[:len(p)-1]
 	parent, _ := up.Get(fields)
+	canMakeParent := parent == nil && len(up) > 0 && !up[len(up)-1].InList
 	if last.InList {
-		list, _ := parent.([]any)
+		list, isList := parent.([]any)
 		if i := last.position(list); i >= 0 {
 			list[i] = value
-		} else if last.Key != "" {
+		} else if last.Key != "" && (isList || canMakeParent) {
 			up.Set(fields, append(list, value))
 		}
 	} else if entries, isMap := parent.(map[string]any); isMap {
 		entries[last.Key] = value
-	} else if parent == nil && (len(up) == 0 || !up[len(up)-1].InList) {
+	} else if canMakeParent {
 		up.Set(fields, map[string]any{last.Key: value})
 	}
 }
