@@ -152,7 +152,7 @@ func (c *Check) Of(u *unstructured.Unstructured) Health {
 
 // isMissingField goes by the text, because cel-go does not export the type of these errors.
 func isMissingField(err error) bool {
-	for _, start := range []string{"no such key", "no such attribute", "index out of bounds"} {
+	for _, start := range []string{"no such key", "no such attribute", "index out of bounds", "got 'types.Null'"} {
 		if strings.HasPrefix(err.Error(), start) {
 			return true
 		}

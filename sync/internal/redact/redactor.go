@@ -19,9 +19,9 @@ const (
 
 var (
 	seed = maphash.MakeSeed()
-	// On the web, a user with no password is commonly a token.
+	// On the web the user is hidden too, for it is commonly a token.
 	urlPassword = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`(://[^\s/:@"]*:|https?://)[^\s/"]+@`)
+		return regexp.MustCompile(`(://[^\s/:"]*:|https?://)[^\s/"]+@`)
 	})
 )
 
