@@ -96,6 +96,9 @@ func (d *decrypter) documents(documents []document) ([]byte, error) {
 			if text, err = d.emit(run[:1]); err != nil {
 				return nil, err
 			}
+			if !slices.ContainsFunc(run[0], isField) {
+				text = nil // It was an empty document, which the library would write as {}.
+			}
 			run = run[1:]
 			if bytes.HasPrefix(doc.text, []byte("---")) {
 				text = append([]byte("---\n"), text...)
@@ -110,6 +113,11 @@ func (d *decrypter) documents(documents []document) ([]byte, error) {
 		line += bytes.Count(doc.text, []byte("\n"))
 	}
 	return plain, nil
+}
+
+func isField(item sops.TreeItem) bool {
+	_, isComment := item.Key.(sops.Comment)
+	return !isComment
 }
 
 func joinRun(documents []document) []byte {

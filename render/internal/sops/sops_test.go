@@ -111,10 +111,10 @@ func TestEachFormatHoweverItWasSaved(t *testing.T) {
 
 func TestJoinedDocumentsKeepTheirLines(t *testing.T) {
 	group, identity := forAge(dataKey)
-	file := "# plain\nkind: A\n---\n" + encrypt(yamlStore, "kind: B\nx: |+\n    one\n\n---\nkind: C\nx: two\n", group) +
+	file := "# plain\nkind: A\n---\n" + encrypt(yamlStore, "kind: B\nx: |+\n    one\n\n---\n# empty\n---\nkind: C\nx: two\n", group) +
 		"---\nkind: D\n---\n" + encrypt(yamlStore, "kind: E\nx: 3\n", group) + "---\n"
 	plain, secrets, err := sops.Decrypt("all.yaml", []byte(file), map[string][]byte{"a.agekey": identity})
-	if err != nil || !slices.Equal(secrets, []string{"3", "one\n\n", "two"}) || !bytes.Contains(plain, []byte("one\n\n---")) {
+	if err != nil || !slices.Equal(secrets, []string{"3", "one\n\n", "two"}) || !bytes.Contains(plain, []byte("one\n\n---")) || bytes.Contains(plain, []byte("{}")) {
 		t.Fatalf("got %s, %q, %v", plain, secrets, err)
 	}
 	for _, kind := range []string{"A", "B", "C", "D", "E"} {
