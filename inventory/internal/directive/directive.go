@@ -63,8 +63,8 @@ const (
 // Wave is an object's place in the order of a pass.
 type Wave struct {
 	// Phase is -1 for hooks that come before all waves, +1 for those that come after, and else 0.
-	Phase  int
-	Number int
+	Phase  int `json:"phase,omitempty"`
+	Number int `json:"number,omitempty"`
 }
 
 const (

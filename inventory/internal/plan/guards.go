@@ -1,0 +1,139 @@
+package plan
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"moor.dev/moor/api"
+	"moor.dev/moor/inventory/internal/directive"
+	"moor.dev/moor/inventory/internal/kinds"
+	"moor.dev/moor/inventory/internal/store"
+)
+
+// massThreshold is the most objects that may go at once, however small the inventory.
+const massThreshold = 10
+
+// A guard returns why a deletion must wait for a person, or "".
+type guard func(*court, *store.Entry) string
+
+var (
+	kindGuards = []guard{holdsData, isInstallation, deletesItsObjects, holdsOthers, predatesMoor}
+	guards     = slices.Concat([]guard{heldBefore, emptyRender, massDeletion}, kindGuards)
+)
+
+// JudgeRecreation returns why deleting an object, to create it again, must wait for a person, or "".
+func JudgeRecreation(entry *store.Entry, evidence Evidence) string {
+	if entry.Hold.Released() || evidence.Policy == api.PruneAlways || entry.Prune == directive.PruneAlways {
+		return ""
+	}
+	for _, guard := range kindGuards {
+		if reason := guard(&court{Evidence: evidence}, entry); reason != "" {
+			return "the change deletes and recreates it, and " + reason
+		}
+	}
+	if err := evidence.Seen[entry.ID].Unlisted; err != nil {
+		return "the change deletes and recreates it, and what it holds cannot be listed: " + err.Error()
+	}
+	return ""
+}
+
+func heldBefore(_ *court, entry *store.Entry) string {
+	if entry.Leaving && entry.Hold != nil && !entry.Hold.Passing {
+		return entry.Hold.Reason
+	}
+	return ""
+}
+
+func emptyRender(c *court, _ *store.Entry) string {
+	if !c.Final && len(c.targets.List) == 0 {
+		return "the render is empty"
+	}
+	return ""
+}
+
+func massDeletion(c *court, _ *store.Entry) string {
+	if !c.Final && c.going > massThreshold && 2*c.going > c.size {
+		return fmt.Sprintf("%d of %d objects would go at once", c.going, c.size)
+	}
+	return ""
+}
+
+func holdsData(_ *court, entry *store.Entry) string { return kinds.Of(entry.ID).Precious }
+
+func isInstallation(c *court, entry *store.Entry) string {
+	if kinds.IsInstallation(entry.ID, c.Home) {
+		return "it is part of moor's own installation"
+	}
+	return ""
+}
+
+func deletesItsObjects(c *court, entry *store.Entry) string {
+	if c.Seen[entry.ID].DeletesObjects {
+		return "it has deletionPolicy: Delete, so its objects would go too"
+	}
+	return ""
+}
+
+// holdsOthers guards a Namespace or CRD with anything in it that is neither being deleted nor a dependant of what is.
+func holdsOthers(c *court, entry *store.Entry) string {
+	seen := c.Seen[entry.ID]
+	if len(seen.Residents) == 0 {
+		return ""
+	}
+	going := maps.Clone(c.doomed)
+	others := slices.Clone(seen.Residents)
+	for before := -1; before != len(others); {
+		before = len(others)
+		others = slices.DeleteFunc(others, func(r Resident) bool {
+			dependant := len(r.Owners) > 0
+			for _, owner := range r.Owners {
+				dependant = dependant && (going[owner] || owner == seen.UID)
+			}
+			if dependant && going != nil {
+				going[r.UID] = true
+			}
+			return dependant || going[r.UID]
+		})
+	}
+	switch len(others) {
+	case 0:
+		return ""
+	case 1:
+		return fmt.Sprintf("it holds %s, which this pass is not deleting", others[0].ID)
+	}
+	return fmt.Sprintf("it holds %s and %d more that this pass is not deleting", others[0].ID, len(others)-1)
+}
+
+// predatesMoor guards a shared Namespace that a rename, such as kustomize's `namespace:`, brought into the Sync.
+func predatesMoor(_ *court, entry *store.Entry) string {
+	if entry.Adopted && kinds.GroupKind(entry.ID) == kinds.Namespace {
+		return "it existed before this Sync adopted it"
+	}
+	return ""
+}
+
+// Held returns the holds that wait for a person, and a digest of their objects' UIDs.
+func Held(record *store.Record) (held []*store.Entry, digest string) {
+	var uids []string
+	for _, entry := range record.Entries {
+		if entry.Hold.Waits() {
+			held, uids = append(held, entry), append(uids, string(entry.UID))
+		}
+	}
+	if len(held) == 0 {
+		return nil, ""
+	}
+	slices.SortFunc(held, func(a, b *store.Entry) int { return a.Compare(b.ID) })
+	slices.Sort(uids)
+	return held, shortHash(uids...)
+}
+
+// Approve releases the holds, if digest is still theirs: a person approves what they saw and no more.
+func Approve(record *store.Record, digest string) {
+	if held, current := Held(record); digest == current {
+		for _, entry := range held {
+			entry.Hold.Approved = true
+		}
+	}
+}

@@ -1,0 +1,196 @@
+package plan
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"moor.dev/moor/api"
+	"moor.dev/moor/inventory/internal/directive"
+	"moor.dev/moor/inventory/internal/kinds"
+	"moor.dev/moor/inventory/internal/store"
+	"moor.dev/moor/inventory/internal/watch"
+	"moor.dev/moor/manifest"
+)
+
+// Facts is what was seen of the cluster, and what the pass was asked for.
+type Facts struct {
+	// Owner is the Sync, as its objects' annotation names it.
+	Owner string
+	Live  func(manifest.ID) (watch.State, bool)
+	// TakingOver is set when the pass adopts objects that another tool tracks.
+	TakingOver bool
+	// Retry names a request to start failed runs again.
+	Retry string
+	// NoRuns leaves Jobs and Pods as they are, for a rollback.
+	NoRuns bool
+	// Verify looks at every object, whether or not it seems unchanged.
+	Verify bool
+}
+
+// Plan is what a pass writes, in order.
+type Plan struct {
+	Stages []Stage
+	// NotDue are hooks to record without running, so that the next change can be told from this one.
+	NotDue []Step
+}
+
+// Stage is the targets of one wave at one depth.
+type Stage struct {
+	Wave  directive.Wave
+	Steps []Step
+	// Gate must be healthy before the next stage starts.
+	Gate []*Target
+}
+
+// Step is one object to bring in line with Git.
+type Step struct {
+	*Target
+	// Real is the identity in the cluster, which for a run is not that in Git.
+	Real   manifest.ID
+	Exists bool
+	// Suspect is set when Git has not changed the object, so it is written only if it has drifted.
+	Suspect bool
+	// Again deletes and creates a Job or Pod that failed.
+	Again bool
+	Run   *store.Run
+	// Supersedes are earlier runs that may not have finished.
+	Supersedes []*store.Entry
+}
+
+// Steps returns the steps of all stages.
+func (p Plan) Steps() []Step {
+	var steps []Step
+	for _, stage := range p.Stages {
+		steps = append(steps, stage.Steps...)
+	}
+	return steps
+}
+
+// Make plans the writes of a pass.
+func Make(targets Targets, record *store.Record, facts Facts) Plan {
+	var plan Plan
+	runs := record.Runs()
+	list := slices.DeleteFunc(slices.Clone(targets.List), func(t *Target) bool { return facts.NoRuns && kinds.Of(t.ID).RunsOnce })
+	slices.SortStableFunc(list, func(a, b *Target) int { return cmp.Or(a.Wave.Compare(b.Wave), a.Depth-b.Depth) })
+	awaited := map[manifest.ID]bool{}
+	for _, t := range list {
+		for _, id := range t.DependsOn {
+			awaited[id] = true
+		}
+	}
+	var wave []*Target
+	for i, t := range list {
+		if i == 0 || t.Wave != list[i-1].Wave || t.Depth != list[i-1].Depth {
+			plan.Stages = append(plan.Stages, Stage{Wave: t.Wave})
+		}
+		stage := &plan.Stages[len(plan.Stages)-1]
+		step, needed := change(t, record.Entries[t.ID], facts)
+		if t.Immutable {
+			step, needed = nextRun(t, runs[t.ID], record, facts)
+		}
+		if needed && step.Run != nil && step.Run.Skipped {
+			plan.NotDue = append(plan.NotDue, step)
+		} else if needed {
+			stage.Steps = append(stage.Steps, step)
+		}
+		if wave = append(wave, t); i+1 < len(list) && list[i+1].Wave != t.Wave {
+			stage.Gate, wave = wave, nil
+		} else if awaited[t.ID] {
+			stage.Gate = append(stage.Gate, t)
+		}
+	}
+	return plan
+}
+
+func change(t *Target, entry *store.Entry, facts Facts) (Step, bool) {
+	state, exists := facts.Live(t.ID)
+	step := Step{Target: t, Real: t.ID, Exists: exists}
+	if entry == nil || entry.Digest != t.Digest || entry.Pending != 0 {
+		return step, true
+	}
+	if facts.retries(entry) {
+		step.Again = true
+		return step, true
+	}
+	step.Suspect = true
+	return step, Drifted(t, entry, facts) || facts.Verify && exists && !state.Terminating
+}
+
+func (f Facts) retries(entry *store.Entry) bool {
+	return f.Retry != "" && entry.Outcome == api.Failed && entry.Request != f.Retry
+}
+
+// Drifted reports whether an object that was applied as t may no longer be so.
+func Drifted(t *Target, entry *store.Entry, facts Facts) bool {
+	state, exists := facts.Live(entry.ID)
+	switch {
+	case !exists || state.Terminating:
+		return entry.Leaving || !entry.Finished() && !entry.Expires
+	case state.Owner != facts.Owner || state.UID != entry.UID:
+		return true
+	default:
+		return t.Method != directive.Create && state.Fingerprint != entry.Fingerprint
+	}
+}
+
+// nextRun returns the run that is due, given the earlier ones, newest first.
+func nextRun(t *Target, runs []*store.Entry, record *store.Record, facts Facts) (Step, bool) {
+	installing := record.Spec == nil
+	due := t.OnUpgrade && !installing || t.OnInstall && installing
+	run := &store.Run{Of: t.ID.Name, Counter: 1, Skipped: !due || t.Hook && facts.TakingOver}
+	if len(runs) > 0 {
+		last := runs[0]
+		run.Counter, run.Skipped = last.Run.Counter+1, false
+		unchanged := last.Digest == t.Digest && !last.Leaving
+		switch {
+		case unchanged && last.Pending != 0: // it may have been created: the same name makes it once
+			run.Counter, runs = last.Run.Counter, runs[1:]
+		case facts.retries(last):
+		case unchanged || !due:
+			return Step{}, false
+		}
+	}
+	step := Step{Target: t, Real: t.ID, Run: run}
+	step.Real.Name = runName(t, run.Counter, facts.Owner)
+	step.Supersedes = slices.DeleteFunc(slices.Clone(runs), (*store.Entry).Finished)
+	return step, true
+}
+
+// runName is NAME-HASH in 63 characters, the most that a Job's label on its Pods can hold. The hash
+// covers the whole name, so names that are cut to the same text still differ.
+func runName(t *Target, counter int, owner string) string {
+	const hashLength = 10
+	base := t.ID.Name[:min(len(t.ID.Name), 63-1-hashLength)]
+	return strings.TrimRight(base, "-.") + "-" + shortHash(owner, t.ID.Name, t.Digest, strconv.Itoa(counter))[:hashLength]
+}
+
+// Intend enters steps in the record before they are made, so that no crash can leave an object
+// that the inventory does not list.
+func Intend(record *store.Record, steps []Step, now time.Time) {
+	for _, step := range steps {
+		entry := record.Entries[step.Real]
+		if entry == nil {
+			entry = &store.Entry{ID: step.Real, Run: step.Run}
+			record.Entries[step.Real] = entry
+			step.Describe(entry)
+		}
+		if step.Run != nil {
+			entry.Digest = step.Digest
+		}
+		switch {
+		case step.Run != nil && step.Run.Skipped:
+			entry.Outcome = api.Succeeded
+		case !step.Suspect:
+			entry.Pending = now.Unix()
+		}
+	}
+}
+
+// Describe copies into an entry what must be known of the target after it has left Git.
+func (t *Target) Describe(entry *store.Entry) {
+	entry.Version, entry.Origin = t.Object.Version(), t.Object.Origin()
+	entry.Wave, entry.Depth, entry.Prune, entry.OutlivesSync = t.Wave, t.Depth, t.Prune, t.OutlivesSync
+}
