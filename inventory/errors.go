@@ -1,0 +1,96 @@
+package inventory
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"moor.dev/moor/inventory/internal/kinds"
+	"moor.dev/moor/inventory/internal/plan"
+)
+
+// refusal is moor's own reason not to write an object.
+type refusal string
+
+func (r refusal) Error() string { return string(r) }
+
+func isOurRefusal(err error) bool {
+	_, is := errors.AsType[refusal](err)
+	return is
+}
+
+// The server words these in no other way than by their text.
+var (
+	immutableWording = regexp.MustCompile(`(?i)immutable|cannot change|may not change|may not be changed|cannot be changed|updates to .* are forbidden|oldSelf`)
+	unknownField     = regexp.MustCompile(`(?s)failed to create typed patch object \([^)]*\): (.*)`)
+	staleVersion     = regexp.MustCompile(`(?s)invalid group/version|failed to (convert|prune|merge|update object).*field not declared in schema|failed to create typed live object`)
+	// A value in a message about a Secret, which the redactor may not know in this form.
+	printedValue = regexp.MustCompile(`(?s)(, got |Invalid value: ).*`)
+)
+
+// isRefusal reports whether the server looked at an object and turned it down, so that nothing was written.
+func isRefusal(err error) bool {
+	return apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) || apierrors.IsForbidden(err) || apierrors.IsRequestEntityTooLargeError(err) ||
+		err != nil && (unknownField.MatchString(err.Error()) || deadWebhook(err) != "")
+}
+
+// isUnavailable reports whether the API of one group is down, while the server itself answers.
+func isUnavailable(err error) bool { return apierrors.IsServiceUnavailable(err) }
+
+// hasStaleVersion reports whether an apply failed on an entry of managedFields at an old apiVersion.
+func hasStaleVersion(err error) bool {
+	return err != nil && !unknownField.MatchString(err.Error()) && staleVersion.MatchString(err.Error())
+}
+
+func causesOf(err error) []metav1.StatusCause {
+	if status, is := errors.AsType[*apierrors.StatusError](err); is && apierrors.IsInvalid(err) && status.ErrStatus.Details != nil {
+		return status.ErrStatus.Details.Causes
+	}
+	return nil
+}
+
+// immutableFields returns the fields that an update was refused for changing. A typo gives the same
+// status, so only a valid dry run of the replacement shows that nothing else is wrong.
+func immutableFields(err error) (names []string) {
+	for _, cause := range causesOf(err) {
+		// The value that the message quotes is the user's text, and may say anything.
+		reason := cause.Message
+		if i := max(strings.LastIndex(reason, `": `), strings.LastIndex(reason, "}: ")); i >= 0 && strings.HasPrefix(reason, "Invalid value") {
+			reason = reason[i:]
+		}
+		if immutableWording.MatchString(reason) {
+			names = append(names, cause.Field)
+		}
+	}
+	return slices.Compact(names)
+}
+
+// isOwnAllocation reports whether a create was refused only for a port or address that the object it replaces still has.
+func isOwnAllocation(err error) bool {
+	causes := causesOf(err)
+	return len(causes) > 0 && !slices.ContainsFunc(causes, func(c metav1.StatusCause) bool { return !strings.Contains(c.Message, "already allocated") })
+}
+
+// explain words an object's failure for a person.
+func explain(t *plan.Target, err error) string {
+	if names := immutableFields(err); len(names) > 0 && len(names) == len(causesOf(err)) {
+		advice := "moor.dev/deploy-method: recreate"
+		if kinds.Of(t.ID).RunsOnce {
+			advice = "moor.dev/lifecycle: immutable"
+		}
+		return fmt.Sprintf("%s cannot be changed (it is immutable). Restore it, or annotate the object %s", strings.Join(names, " and "), advice)
+	}
+	message := err.Error()
+	if match := unknownField.FindStringSubmatch(message); match != nil {
+		message = strings.ReplaceAll(strings.TrimPrefix(match[1], "errors:\n"), "field not declared in schema", "there is no such field; check its spelling and indentation")
+	}
+	if t.Object.Origin().Sensitive {
+		message = printedValue.ReplaceAllString(message, "${1}(redacted)")
+	}
+	return strings.TrimSpace(message)
+}
