@@ -1,0 +1,74 @@
+package main
+
+import (
+	"context"
+	"net"
+	"time"
+
+	"github.com/spf13/cobra"
+	"go.uber.org/zap"
+	"go.uber.org/zap/zapcore"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"moor.dev/moor/deploy"
+	"moor.dev/moor/sync"
+)
+
+func (p *program) runCommand() *cobra.Command {
+	var options sync.Options
+	level := "info"
+	command := &cobra.Command{
+		Use:   "run",
+		Short: "Run the daemon",
+		Long: `Run the daemon, for the Syncs of every namespace. -n is its home: Syncs there act with
+its own rights. It creates that namespace and the CRD when it may, and serves
+/healthz, /readyz, /metrics and /hook. It logs JSON lines to stderr.`,
+		Example: `  moor run
+  moor run --shard edge --listen :8081`,
+		Args:              noArguments,
+		ValidArgsFunction: cobra.NoFileCompletions,
+		RunE:              func(command *cobra.Command, _ []string) error { return p.run(command.Context(), options, level) },
+	}
+	flags := command.Flags()
+	flags.StringVar(&options.Listen, "listen", "127.0.0.1:8080", "the `address` of /healthz, /readyz, /metrics and /hook")
+	flags.StringVar(&options.Shard, "shard", "", "serve the Syncs labelled moor.dev/shard=`KEY`, not the unlabelled ones")
+	flags.BoolVar(&options.AllowLocal, "allow-local", false, "let Syncs name local paths and file:// URLs")
+	flags.StringVar(&options.HookSecretFile, "hook-secret-file", "", "the `file` with the secret of push events; without it /hook refuses them")
+	flags.Var(choice{&level, []string{"debug", "info", "warn", "error"}}, "log-level", "the least that is logged")
+	renderTimeoutFlag(command, &options.RenderTimeout)
+	durationFlag(command, &options.FullCheck, "full-check-interval", time.Hour, "the time between checks of every object against the server")
+	return command
+}
+
+func (p *program) run(ctx context.Context, options sync.Options, level string) error {
+	// The key is a label's value and a part of a Lease's name.
+	if options.Shard != "" && len(validation.IsDNS1123Label(options.Shard)) > 0 {
+		return misusef("--shard %q is not a key: use lower-case letters, digits and '-'", options.Shard)
+	}
+	if _, _, err := net.SplitHostPort(options.Listen); err != nil {
+		return misusef("--listen %q is not an address such as :8080 or 127.0.0.1:8080", options.Listen)
+	}
+	least, err := zapcore.ParseLevel(level)
+	if err != nil {
+		return err
+	}
+	c, err := p.connect()
+	if err != nil {
+		return err
+	}
+	format := zap.NewProductionEncoderConfig()
+	format.TimeKey, format.EncodeTime, format.EncodeDuration = "time", zapcore.ISO8601TimeEncoder, zapcore.StringDurationEncoder
+	options.Log = zap.New(zapcore.NewCore(zapcore.NewJSONEncoder(format), zapcore.Lock(zapcore.AddSync(p.log)), least))
+	options.Home = c.namespace
+
+	if err = c.advise(deploy.Bootstrap(ctx, c.client, options.Home)); err == nil {
+		options.Log.Info("starting", zap.String("version", buildVersion()), zap.String("home", options.Home))
+		// The daemon's log has room for the server's warnings.
+		c.config.WarningHandler = nil
+		err = sync.Run(ctx, c.config, options)
+	}
+	if ctx.Err() != nil {
+		return nil
+	}
+	return err
+}

@@ -1,0 +1,75 @@
+package main
+
+import (
+	"encoding/json"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+	"unicode"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// looksTyped matches all that some version of YAML reads as anything but text, and a little more.
+var looksTyped = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(?i)^(|~|null|y|n|yes|no|on|off|true|false|<<|=|[-+]?\.(inf|nan)|[-+.0-9][-+0-9a-fxo_.:tz ]*)$`)
+})
+
+// yaml prints objects as documents that YAML 1.1 and 1.2 both read back exactly.
+func (s *screen) yaml(objects []map[string]any) error {
+	for i, object := range objects {
+		var document strings.Builder
+		if i > 0 {
+			document.WriteString("---\n")
+		}
+		encoder := yaml.NewEncoder(&document)
+		encoder.SetIndent(2)
+		encoder.CompactSeqIndent()
+		if err := encoder.Encode(yamlNode(object)); err != nil {
+			return err
+		}
+		if err := encoder.Close(); err != nil {
+			return err
+		}
+		if _, err := s.Write([]byte(document.String())); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func yamlNode(value any) *yaml.Node {
+	switch value := value.(type) {
+	case map[string]any:
+		node := &yaml.Node{Kind: yaml.MappingNode}
+		for _, key := range slices.Sorted(maps.Keys(value)) {
+			node.Content = append(node.Content, yamlNode(key), yamlNode(value[key]))
+		}
+		return node
+	case []any:
+		node := &yaml.Node{Kind: yaml.SequenceNode}
+		for _, item := range value {
+			node.Content = append(node.Content, yamlNode(item))
+		}
+		return node
+	case string:
+		return &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Value: value, Style: textStyle(value)}
+	default:
+		literal, _ := json.Marshal(value) // a number, a boolean or null, which came from JSON
+		return &yaml.Node{Kind: yaml.ScalarNode, Value: string(literal)}
+	}
+}
+
+func textStyle(text string) yaml.Style {
+	switch {
+	case looksTyped().MatchString(text), strings.ContainsFunc(text, isControl),
+		// The encoder misjudges the indentation of a block that starts with white space.
+		strings.IndexFunc(text, unicode.IsSpace) == 0:
+		return yaml.DoubleQuotedStyle
+	case strings.Contains(text, "\n"):
+		return yaml.LiteralStyle
+	}
+	return 0
+}
