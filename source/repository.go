@@ -1,0 +1,66 @@
+package source
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+
+	"moor.dev/moor/source/internal/gitwire"
+	"moor.dev/moor/source/internal/transport"
+)
+
+// Credentials is a Secret's data, with the keys that Flux uses.
+type Credentials map[string][]byte
+
+// Repository is an address and the means to read it.
+type Repository struct {
+	URL         string
+	Credentials Credentials
+}
+
+// routeKeys say how to reach and recognise a host, and grant nothing there.
+var routeKeys = []string{"ca.crt", "caFile", "known_hosts", "proxy"}
+
+// Related returns a repository that this one's files refer to, such as a
+// submodule or a remote base. It has these credentials only on the same
+// scheme, host and port; elsewhere it has just the CA, known_hosts and proxy.
+func (r Repository) Related(url string) Repository {
+	origin, originErr := gitwire.Parse(r.URL)
+	target, targetErr := gitwire.Parse(url)
+	if originErr == nil && targetErr == nil && transport.Covers(origin, target) {
+		return Repository{url, r.Credentials}
+	}
+	route := maps.Clone(r.Credentials)
+	maps.DeleteFunc(route, func(key string, _ []byte) bool { return !slices.Contains(routeKeys, key) })
+	return Repository{url, route}
+}
+
+// SameRepository reports whether two addresses spell one repository, whatever
+// their scheme, user, port, .git ending or case. It is for push events, where a
+// wrong yes costs one poll.
+func SameRepository(a, b string) bool {
+	name := plainName(a)
+	return name != "" && strings.EqualFold(name, plainName(b))
+}
+
+func plainName(address string) string {
+	u, err := gitwire.Parse(address)
+	if err != nil {
+		return ""
+	}
+	return u.Hostname() + path.Clean(strings.TrimSuffix(path.Join("/", u.Path), ".git"))
+}
+
+// repositoryKey tells apart URLs and credentials without holding either.
+type repositoryKey [sha256.Size]byte
+
+func (r Repository) key() repositoryKey {
+	text := fmt.Appendf(nil, "%q", r.URL)
+	for _, name := range slices.Sorted(maps.Keys(r.Credentials)) {
+		text = fmt.Appendf(text, "%q%d:%s", name, len(r.Credentials[name]), r.Credentials[name])
+	}
+	return sha256.Sum256(text)
+}
