@@ -52,10 +52,10 @@ func (r *release) loadDirectory(dir string, depth int) (*chart.Chart, error) {
 		} else if ignored || entry.IsDir() {
 			return nil
 		}
-		if budget -= info.Size(); budget < 0 {
+		data, err := fs.ReadFile(r.Files, name)
+		if budget -= int64(len(data)); budget < 0 {
 			return fmt.Errorf("the chart is past the limit of %d MiB: list what it does not need in .helmignore", archive.MaxDecompressedChartSize>>20)
 		}
-		data, err := fs.ReadFile(r.Files, name)
 		files = append(files, &archive.BufferedFile{Name: relative, Data: bytes.TrimPrefix(data, []byte("\uFEFF"))})
 		return err
 	}

@@ -19,6 +19,9 @@ var (
 	// separator is looser than YAML's, as helm's is: `{{-` often pulls a first line up against it.
 	separator = regexp.MustCompile(`(?m)^---[ \t]*`)
 
+	// oldBoolean finds what may be a boolean to helm, which reads YAML 1.1, and is text to a newer parser.
+	oldBoolean = regexp.MustCompile(`(?im)(?:^ *|[-:,\[{] *)(?:y|n|yes|no|on|off) *(?:$|[#:,\]}])`)
+
 	hookEvents = []string{"pre-install", "post-install", "pre-upgrade", "post-upgrade", "pre-rollback", "post-rollback",
 		"pre-delete", "post-delete", "test", "test-success"}
 )
@@ -28,14 +31,14 @@ func (r *release) files(root *chart.Chart, rendered map[string]string) []File {
 	seen := map[*common.File]bool{} // A subchart under two aliases brings its CRDs twice.
 	for _, crd := range root.CRDObjects() {
 		if !r.SkipCRDs && !seen[crd.File] {
-			files = append(files, File{Name: r.places[crd.File], Text: crd.File.Data})
+			files = append(files, File{Name: r.places[crd.File], Text: strictYAML(string(crd.File.Data), asHelmReadsIt)})
 		}
 		seen[crd.File] = true
 	}
 	places := r.templatePlaces(root, map[string]string{})
 	for _, name := range slices.Sorted(maps.Keys(rendered)) {
 		if text := rendered[name]; strings.TrimSpace(text) != "" && !strings.HasSuffix(name, "NOTES.txt") {
-			files = append(files, File{Name: places[name], Text: r.strictYAML(places[name], text), Sensitive: r.secrets.reach(name, text)})
+			files = append(files, File{Name: places[name], Text: r.templateText(places[name], text), Sensitive: r.secrets.reach(name, text)})
 		}
 	}
 	return files
@@ -43,24 +46,51 @@ func (r *release) files(root *chart.Chart, rendered map[string]string) []File {
 
 // strictYAML rewrites text so that any YAML parser finds in it the documents that helm finds, on
 // the same lines where that can be.
-func (r *release) strictYAML(file, text string) []byte {
+func strictYAML(text string, rewrite func(document string) string) []byte {
 	var out []byte
+	dropped := 0
 	for i, document := range separator.Split(text, -1) {
 		body := strings.TrimLeftFunc(document, unicode.IsSpace)
 		breaks := strings.Count(document[:len(document)-len(body)], "\n")
 		if i > 0 {
-			out, breaks = append(out, "---"...), max(breaks, 1)
+			out, breaks = append(out, "---"...), max(breaks+dropped, 1)
 		}
-		if event, is := unknownHook(body); is {
-			r.warn(file, "an object is left out, as helm leaves it, because %q is not a hook", event)
-			body, breaks = "", breaks+strings.Count(body, "\n")
-		}
-		out = append(append(out, strings.Repeat("\n", breaks)...), body...)
 		if body != "" && !strings.HasSuffix(body, "\n") {
-			out = append(out, '\n')
+			body += "\n"
 		}
+		rewritten := rewrite(body)
+		dropped = strings.Count(body, "\n") - strings.Count(rewritten, "\n")
+		out = append(append(out, strings.Repeat("\n", breaks)...), rewritten...)
 	}
 	return out
+}
+
+// templateText leaves out the objects whose hook helm does not know, as helm does.
+func (r *release) templateText(file, text string) []byte {
+	return strictYAML(text, func(document string) string {
+		if event, is := unknownHook(document); is {
+			r.warn(file, "an object is left out, as helm leaves it, because %q is not a hook", event)
+			return ""
+		}
+		return asHelmReadsIt(document)
+	})
+}
+
+// asHelmReadsIt writes a document anew if it repeats a key, as many published charts do, or has an old
+// boolean. One that is broken is left for the caller to report, and one that is encrypted to decrypt.
+func asHelmReadsIt(document string) string {
+	if _, err := yaml.YAMLToJSONStrict([]byte(document)); err == nil && !oldBoolean.MatchString(document) {
+		return document
+	}
+	read, err := yaml.YAMLToJSON([]byte(document))
+	if err != nil || read[0] != '{' || strings.Contains(document, "ENC[AES256_GCM,") {
+		return document
+	}
+	written, err := yaml.JSONToYAML(read)
+	if err != nil {
+		return document
+	}
+	return string(written)
 }
 
 func unknownHook(document string) (event string, is bool) {

@@ -113,7 +113,6 @@ b: [a b c] [1 2 3] map[]
 ---
 metadata: {annotations: {helm.sh/hook: pre-install}}
 -- shop/templates/old.yaml --
-
 `)
 	if len(in.Values) != 2 || !strings.Contains(out.Warnings.Error(), "crd-install") {
 		t.Errorf("values %v, warnings %v", in.Values, out.Warnings)
@@ -121,6 +120,29 @@ metadata: {annotations: {helm.sh/hook: pre-install}}
 	if in.SkipCRDs = true; strings.Contains(printed(render(t, in)), "crds/") {
 		t.Error("SkipCRDs kept them")
 	}
+}
+
+func TestLooseYAMLMeansWhatItDoesToHelm(t *testing.T) {
+	expect(t, render(t, input(`
+-- shop/templates/a.yaml --
+labels:
+  app: first
+  app: last
+---
+{flag: yes, text: "no"}
+-- shop/crds/w.yaml --
+served: on
+`)), `
+-- shop/crds/w.yaml --
+served: true
+-- shop/templates/a.yaml --
+labels:
+  app: last
+---
+
+flag: true
+text: "no"
+`)
 }
 
 func TestFilesAsPeopleSaveThem(t *testing.T) {
