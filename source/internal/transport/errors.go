@@ -88,6 +88,9 @@ func Explain(ctx context.Context, err error) error {
 	if _, ok := errors.AsType[x509.UnknownAuthorityError](err); ok {
 		return fmt.Errorf("%w; put the CA's certificate in the Secret as ca.crt", err)
 	}
+	if lookup, ok := errors.AsType[*net.DNSError](err); ok && !lookup.IsNotFound {
+		return fmt.Errorf("the name server gave no address for %s", lookup.Name)
+	}
 	if op, ok := errors.AsType[*net.OpError](err); ok && op.Source != nil {
 		return &net.OpError{Op: op.Op, Net: op.Net, Addr: op.Addr, Err: op.Err}
 	}
@@ -104,7 +107,7 @@ func Redact(address string) string {
 	}
 	// A password may hold an unescaped slash, so the last @ counts unless what
 	// comes before the first slash is plainly a host.
-	if first, _, _ := strings.Cut(rest, "/"); strings.ContainsAny(first, ":@") {
+	if first, _, _ := strings.Cut(rest, "/"); strings.ContainsAny(first, ":@#?") {
 		rest = rest[strings.LastIndex(rest, "@")+1:]
 	}
 	rest, _, _ = strings.Cut(rest, "?")
