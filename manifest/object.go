@@ -26,6 +26,11 @@ type Origin struct {
 	// Sensitive is set when the object was decrypted or made from secret data, so that any value in
 	// it may be a secret.
 	Sensitive bool `json:"sensitive,omitempty"`
+	// Written is the identity in the file, before any overlay or transform.
+	Written ID `json:"-"`
+	// Inclusion tells apart the copies of a base that is included more than once: it is the
+	// directories through which this one came, outermost first, each followed by a newline.
+	Inclusion string `json:"-"`
 }
 
 // Object is one immutable Kubernetes object. It is held as JSON, which is a tenth of the size of

@@ -1,69 +1,82 @@
-// Package render turns a repository's files and a Sync's settings into a Manifest.
+// Package render turns a repository's files and a Sync's settings into a Manifest: plain YAML and
+// JSON, kustomize and Helm, with variables and transforms. It touches neither network nor cluster:
+// it asks the Remote and the Cluster of its Input.
+//
+// Files are read, decrypted and substituted in the calling process, within fixed limits. kustomize
+// and Helm run in child processes, which can be killed.
 package render
 
 import (
 	"context"
-	"io/fs"
-	"path"
-	"strings"
+	"fmt"
+	"sync"
 	"time"
 
-	"moor.dev/moor/api"
-	"moor.dev/moor/manifest"
-	"moor.dev/moor/render/internal/document"
-	"moor.dev/moor/render/internal/transform"
+	"moor.dev/moor/render/internal/chart"
+	"moor.dev/moor/render/internal/kustomize"
+	"moor.dev/moor/render/internal/worker"
 )
 
-// ServeWorker serves and exits when this process is a render worker, and otherwise returns at once.
-func ServeWorker() {}
+// ServeWorker must be the first line of main, and of TestMain. When this process was started to run
+// kustomize and Helm for a Renderer, it does that and exits. Otherwise it returns at once.
+func ServeWorker() {
+	worker.Serve(func(ask worker.Ask) worker.Methods {
+		return worker.Methods{
+			kustomize.JobName: worker.Handle(kustomize.Run),
+			chart.JobName:     worker.Handle(func(job chart.Job) (chart.Reply, error) { return chart.Run(ask, job), nil }),
+		}
+	})
+}
 
-// Renderer renders. It is safe for concurrent use.
-type Renderer struct{ timeout time.Duration }
+// Renderer renders, and remembers the last render under each key. It is safe for concurrent use.
+type Renderer struct {
+	timeout time.Duration
+	pool    *worker.Pool
+
+	mutex sync.Mutex
+	slots map[string]slot
+}
 
 // New returns a Renderer that ends any render after timeout.
-func New(timeout time.Duration) *Renderer { return &Renderer{timeout} }
+func New(timeout time.Duration) *Renderer {
+	return &Renderer{timeout: timeout, pool: worker.NewPool(), slots: map[string]slot{}}
+}
 
-// Close ends the workers.
-func (r *Renderer) Close() {}
+// Close ends the child processes.
+func (r *Renderer) Close() { r.pool.Close() }
 
 // Forget drops what is cached under key.
-func (r *Renderer) Forget(key string) {}
+func (r *Renderer) Forget(key string) {
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	delete(r.slots, key)
+}
 
-// Render renders in.Path.
+// Render renders in.Path. The error is api.Problems, sorted, or else that of ctx.
 func (r *Renderer) Render(ctx context.Context, in Input) (Result, error) {
-	var objects []manifest.Object
-	var problems api.Problems
-	root := path.Clean("./" + in.Path)
-	err := fs.WalkDir(in.Files, root, func(name string, entry fs.DirEntry, err error) error {
-		if err != nil {
-			return err
-		}
-		if name != root && strings.HasPrefix(entry.Name(), ".") {
-			if entry.IsDir() {
-				return fs.SkipDir
-			}
-			return nil
-		}
-		if ext := path.Ext(name); entry.IsDir() || entry.Name() == "moor.yaml" || ext != ".yaml" && ext != ".yml" && ext != ".json" {
-			return ctx.Err()
-		}
-		data, err := fs.ReadFile(in.Files, name)
-		if err != nil {
-			return err
-		}
-		nodes, err := document.Parse(name, data)
-		problems = append(problems, api.ProblemsOf(err)...)
-		for _, node := range nodes {
-			for _, item := range document.Unlist(node) {
-				object, err := document.Object(item, manifest.Origin{File: name, Line: item.Line})
-				problems, objects = append(problems, api.ProblemsOf(err)...), append(objects, object)
-			}
-		}
-		return nil
-	})
-	if problems = append(problems, api.ProblemsOf(err)...); len(problems) > 0 {
-		return Result{}, problems.Sorted()
+	limited, cancel := context.WithTimeoutCause(ctx, r.timeout,
+		fmt.Errorf("the render was stopped after %s: look for a loop, or raise --render-timeout", r.timeout))
+	defer cancel()
+
+	r.mutex.Lock()
+	cached := r.slots[in.Key]
+	r.mutex.Unlock()
+	if result, holds := cached.last.reuse(limited, in); holds {
+		return result, nil
 	}
-	m, err := transform.DefaultNamespace(manifest.New(objects...), in.Namespace)
-	return Result{Manifest: m}, err
+
+	run := newRun(limited, in, r.pool, cached.files)
+	result, err := run.render()
+	if ctx.Err() != nil {
+		return result, ctx.Err()
+	}
+	if cached.files = run.parsed; err == nil {
+		cached.last = remember(in, result, run)
+	}
+	if in.Key != "" {
+		r.mutex.Lock()
+		defer r.mutex.Unlock()
+		r.slots[in.Key] = cached
+	}
+	return result, err
 }

@@ -38,13 +38,10 @@ func Name(node *Node) string {
 	return cmp.Or(TextAt(node, "metadata", "name"), TextAt(node, "metadata", "generateName"))
 }
 
-// Describe returns "Kind namespace/name", or "" for a document that is not an object.
-func Describe(node *Node) string {
-	id := manifest.ID{Kind: TextAt(node, "kind"), Namespace: TextAt(node, "metadata", "namespace"), Name: Name(node)}
-	if id.Kind == "" {
-		return ""
-	}
-	return strings.TrimSpace(id.String())
+// Origin returns the origin of the object that a document of a file declares.
+func Origin(file string, node *Node) manifest.Origin {
+	written := manifest.ID{Kind: TextAt(node, "kind"), Namespace: TextAt(node, "metadata", "namespace"), Name: Name(node)}
+	return manifest.Origin{File: file, Line: node.Line, Written: written}
 }
 
 // Object makes an object of a document, without what a cluster adds to the objects exported from it.
@@ -57,7 +54,8 @@ func Object(node *Node, origin manifest.Origin) (manifest.Object, error) {
 	stripExported(fields)
 	object, err := manifest.NewObject(fields, origin)
 	if err != nil {
-		return object, api.Problems{{Object: Describe(node), File: origin.File, Line: origin.Line, Message: err.Error()}}
+		name := strings.TrimSpace(Origin(origin.File, node).Written.String())
+		return object, api.Problems{{Object: name, File: origin.File, Line: origin.Line, Message: err.Error()}}
 	}
 	return object, nil
 }

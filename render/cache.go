@@ -1,0 +1,72 @@
+package render
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"maps"
+
+	"moor.dev/moor/manifest"
+	"moor.dev/moor/render/internal/tree"
+	"moor.dev/moor/render/internal/variable"
+)
+
+// slot is what is kept under one key. Nothing in it is changed once it is stored.
+type slot struct {
+	// last is the newest render that worked.
+	last  *memory
+	files map[string]*parsedFile
+}
+
+// parsedFile is the objects of a plain file, and what they were made of.
+type parsedFile struct {
+	digest  string
+	uses    []variable.Use
+	objects []manifest.Object
+	size    int
+}
+
+// memory is a result and everything that it depended on.
+type memory struct {
+	result    Result
+	settings  fingerprint
+	generated map[string]string
+	reads     tree.Reads
+	answers   []answer
+}
+
+type fingerprint [sha256.Size]byte
+
+// fingerprintOf takes anything that JSON can hold. What it cannot hold fails the render that is given it.
+func fingerprintOf(values ...any) fingerprint {
+	data, _ := json.Marshal(values)
+	return sha256.Sum256(data)
+}
+
+func settingsOf(in Input) fingerprint {
+	return fingerprintOf(in.Path, in.Namespace, in.SyncNamespace, in.Rendering, in.Set, in.Keys,
+		in.KeepEncrypted, in.TakeOver, in.Charts, in.Cluster == nil, in.Remote == nil)
+}
+
+func remember(in Input, result Result, r *run) *memory {
+	return &memory{result: result, settings: settingsOf(in), generated: maps.Clone(in.Generated), reads: r.tree.Reads, answers: r.outside.answers}
+}
+
+// reuse returns the remembered result, if rendering in would give it again.
+func (m *memory) reuse(ctx context.Context, in Input) (Result, bool) {
+	if m == nil || m.settings != settingsOf(in) {
+		return Result{}, false
+	}
+	// The caller may or may not have stored the record that the result gave it.
+	if !maps.Equal(in.Generated, m.result.Generated) && !maps.Equal(in.Generated, m.generated) || !m.reads.Hold(in.Files) {
+		return Result{}, false
+	}
+	for _, before := range m.answers {
+		if before.ask(ctx, in) != before.was {
+			return Result{}, false
+		}
+	}
+	result := m.result
+	result.Cached = true
+	return result, true
+}

@@ -1,0 +1,108 @@
+package chart
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+
+	"helm.sh/helm/v4/pkg/chart/common"
+	kjson "k8s.io/apimachinery/pkg/util/json"
+
+	"moor.dev/moor/api"
+	"moor.dev/moor/render/internal/helm"
+	"moor.dev/moor/render/internal/tree"
+	"moor.dev/moor/render/internal/worker"
+)
+
+// JobName is the name under which a worker must serve Run.
+const JobName = "helm"
+
+// Job is a release, as a worker gets it.
+type Job struct {
+	Release
+	Merged               map[string]any
+	Generated, Pinned    map[string]string
+	TakeOver, HasCluster bool
+}
+
+// Reply is what Helm made of a Job.
+type Reply struct {
+	helm.Output
+	Problems api.Problems
+}
+
+type lookup struct{ APIVersion, Kind, Namespace, Name string }
+
+type capabilities struct {
+	KubeVersion string
+	APIVersions []string
+}
+
+type archive struct {
+	Data   []byte
+	Digest string
+}
+
+// Run runs Helm. It belongs in a worker, as a template cannot be interrupted.
+func Run(ask worker.Ask, job Job) Reply {
+	in := helm.Input{Files: parentFiles{ask}, Dir: job.Dir, Repo: job.Repo, Chart: job.Chart, Version: job.Version, SecretRef: job.SecretRef,
+		ReleaseName: job.Name, Namespace: job.Namespace, Values: job.Merged, SkipCRDs: job.SkipCRDs,
+		Generated: job.Generated, Charts: job.Pinned, TakeOver: job.TakeOver}
+	in.Fetch = func(_ context.Context, request helm.ChartRequest) ([]byte, string, error) {
+		var fetched archive
+		err := ask("chart", request, &fetched)
+		return fetched.Data, fetched.Digest, err
+	}
+	if job.HasCluster || job.KubeVersion != "" || len(job.APIVersions) > 0 {
+		in.Cluster = parentCluster{ask, job}
+	}
+	output, err := helm.Render(context.Background(), in)
+	return Reply{output, api.ProblemsOf(err)}
+}
+
+// answers is the parent's side of Run's questions.
+func (r *Renderer) answers(t *tree.Tree) worker.Methods {
+	methods := fileAnswers(t)
+	methods["chart"] = worker.Handle(func(request helm.ChartRequest) (fetched archive, err error) {
+		fetched.Data, fetched.Digest, err = r.Fetch(request)
+		return fetched, err
+	})
+	methods["lookup"] = worker.Handle(func(q lookup) (map[string]any, error) {
+		return r.Cluster.Lookup(r.Context, q.APIVersion, q.Kind, q.Namespace, q.Name)
+	})
+	methods["capabilities"] = worker.Handle(func(struct{}) (c capabilities, err error) {
+		c.KubeVersion, c.APIVersions, err = r.Cluster.Capabilities(r.Context)
+		return c, err
+	})
+	return methods
+}
+
+// parentCluster is the parent's cluster or, where it has none, an empty one.
+type parentCluster struct {
+	ask worker.Ask
+	job Job
+}
+
+func (c parentCluster) Lookup(_ context.Context, apiVersion, kind, namespace, name string) (map[string]any, error) {
+	found := map[string]any{}
+	if !c.job.HasCluster {
+		return found, nil
+	}
+	var data json.RawMessage
+	if err := c.ask("lookup", lookup{apiVersion, kind, namespace, name}, &data); err != nil {
+		return nil, err
+	}
+	// This decoder keeps whole numbers whole, as a client of the API server does.
+	err := kjson.Unmarshal(data, &found)
+	return found, err
+}
+
+func (c parentCluster) Capabilities(context.Context) (string, []string, error) {
+	var known capabilities
+	if !c.job.HasCluster {
+		known = capabilities{common.DefaultCapabilities.KubeVersion.Version, common.DefaultCapabilities.Copy().APIVersions}
+	} else if err := c.ask("capabilities", struct{}{}, &known); err != nil {
+		return "", nil, err
+	}
+	return cmp.Or(c.job.KubeVersion, known.KubeVersion), append(known.APIVersions, c.job.APIVersions...), nil
+}

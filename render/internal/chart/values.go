@@ -1,0 +1,107 @@
+package chart
+
+import (
+	"cmp"
+	"path"
+
+	"moor.dev/moor/api"
+	"moor.dev/moor/render/internal/document"
+	"moor.dev/moor/render/internal/helm"
+	"moor.dev/moor/render/internal/tree"
+	"moor.dev/moor/render/internal/variable"
+)
+
+// Values is one layer of a chart's values.
+type Values struct {
+	Fields map[string]any
+	// Secret is set when any of them may be a secret.
+	Secret bool
+}
+
+// Under returns these values with others on top.
+func (v Values) Under(top Values) Values {
+	return Values{helm.MergeValues(v.Fields, top.Fields), v.Secret || top.Secret}
+}
+
+// ValuesOf reads a values file, and substitutes its variables.
+func (r *Renderer) ValuesOf(file tree.File, scope *variable.Scope) Values {
+	nodes, err := document.Parse(file.Name, file.Data)
+	r.Report(err)
+	values := Values{Secret: file.Encrypted()}
+	for _, node := range nodes {
+		if document.ReadOldBooleans(node); file.Encrypted() {
+			document.Delete(node, "sops")
+		}
+		values = values.Under(r.layer(file.Name, node, scope.Substitute(file.Name, node)))
+	}
+	return values
+}
+
+// ValuesFile reads a values file that is asked for on a line of another file.
+func (r *Renderer) ValuesFile(t *tree.Tree, name, askedIn string, line int) Values {
+	file, err := t.Read(name)
+	if r.Report(tree.Placed(askedIn, line, err)) {
+		return Values{}
+	}
+	return r.ValuesOf(file, t.Directory(path.Dir(name)).Scope)
+}
+
+// ownValues reads a chart's values.yaml when Helm could not: when it is encrypted, or refers to variables.
+func (r *Renderer) ownValues(t *tree.Tree, name string) Values {
+	if !t.Has(name) {
+		return Values{}
+	}
+	file, err := t.Read(name)
+	if r.Report(tree.Placed(t.Name(name), 1, err)) || !file.Encrypted() && !variable.Mentions(string(document.Text(file.Data))) {
+		return Values{}
+	}
+	return r.ValuesOf(file, t.Directory(path.Dir(name)).Scope)
+}
+
+func (r *Renderer) layer(file string, node *document.Node, made variable.Substitution) Values {
+	fields, isMap := document.Value(node).(map[string]any)
+	if !isMap && !document.IsNull(node) && !made.Failed {
+		r.Fail(file, node.Line, "Helm values must be a map of keys and values")
+	}
+	if made.Deferred {
+		r.Fail(file, node.Line, "a variable that comes from a rendered field is read last, so it cannot be in Helm values: use it in a transform")
+	}
+	return Values{fields, made.Secret}
+}
+
+// ReleaseOf returns the release of a directory, by the `helm` keys of some settings, the last on top.
+func (r *Renderer) ReleaseOf(t *tree.Tree, dir string, settings ...*tree.Directory) Release {
+	release := Release{Dir: dir, File: t.Name(path.Join(dir, "Chart.yaml")), Line: 1}
+	var merged api.Helm
+	var inline []Values
+	var filesAskedIn string
+	var filesLine int
+	for _, layer := range settings {
+		node, made := layer.Substituted(document.Get(layer.Root, "helm"))
+		// Decoding into the same struct replaces only the keys that this layer has.
+		if document.IsNull(node) || made.Failed || r.Report(document.Decode(layer.Name, "helm", node, &merged)) {
+			continue
+		}
+		if values := document.Get(node, "values"); values != nil || made.Deferred {
+			inline = append(inline, r.layer(layer.Name, cmp.Or(values, node), made))
+		}
+		if files := document.Get(node, "valuesFiles"); files != nil {
+			filesAskedIn, filesLine = layer.Name, files.Line
+		}
+		if merged.Repo != "" || merged.Chart != "" {
+			release.File, release.Line = layer.Name, node.Line
+		}
+	}
+	if (merged.Repo == "") != (merged.Chart == "") {
+		r.Fail(release.File, release.Line, "a remote chart needs both helm.repo and helm.chart; one in the directory needs neither")
+	}
+	for _, entry := range merged.ValuesFiles {
+		if name, err := tree.Join(dir, entry); !r.Report(tree.Placed(filesAskedIn, filesLine, err)) {
+			release.Values = append(release.Values, r.ValuesFile(t, name, filesAskedIn, filesLine))
+		}
+	}
+	release.Values = append(release.Values, inline...)
+	release.Name, release.Repo, release.Chart = merged.ReleaseName, merged.Repo, merged.Chart
+	release.Version, release.SecretRef = merged.Version, merged.SecretRef
+	return release
+}

@@ -1,0 +1,161 @@
+// Package kustomize builds kustomizations as `kustomize build` does. It first follows every path
+// itself, so that files are decrypted, substituted and fetched by moor's rules, and then hands a
+// worker a closed set of files: kustomize reaches neither disk nor network.
+//
+// Each inclusion of a kustomization has its own copy of the files that it reads, under /NUMBER/.
+package kustomize
+
+import (
+	"encoding/json"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"sigs.k8s.io/kustomize/api/types"
+
+	"moor.dev/moor/manifest"
+	"moor.dev/moor/render/internal/chart"
+	"moor.dev/moor/render/internal/document"
+	"moor.dev/moor/render/internal/tree"
+	"moor.dev/moor/render/internal/worker"
+)
+
+const (
+	maxInclusions = 10_000
+	maxNesting    = 100
+)
+
+// Builder builds the kustomizations of one render, and reports problems to its Reader.
+type Builder struct {
+	*tree.Reader
+	Pool   *worker.Pool
+	Charts *chart.Renderer
+	// Directory renders a directory that kustomize cannot: a chart, or a base with transforms.
+	Directory        func(t *tree.Tree, dir string) manifest.Manifest
+	RemoteFile       func(url string) ([]byte, error)
+	RemoteRepository func(url, ref, shownAs string) (*tree.Tree, error)
+
+	// chain names the directories that are being included, outermost first.
+	chain      []string
+	inclusions int
+}
+
+// build is one run of kustomize.
+type build struct {
+	*Builder
+	all         []*inclusion
+	directories map[string]string
+	origins     []origin
+	// nested is set when the result will be a resource of another build.
+	nested bool
+	// sawSecret is set when an input holds secrets, which kustomize may copy anywhere.
+	sawSecret bool
+	// private is the data of Secrets, which kustomize's errors may quote.
+	private []string
+	// varsInData is set when a configuration has kustomize's vars replaced in ConfigMaps.
+	varsInData bool
+}
+
+// inclusion is one use of a kustomization.
+type inclusion struct {
+	*build
+	number int
+	parent *inclusion
+	tree   *tree.Tree
+	dir    string
+	// lineage is the Origin.Inclusion of its objects.
+	lineage string
+	// file is the kustomization's path, and root its content as written.
+	file          string
+	root          *document.Node
+	secret        bool
+	kustomization types.Kustomization
+	files         map[string]mounted
+	patches       []origin
+	// configures is set when its resources are not objects, but the plugins of that other inclusion.
+	configures *inclusion
+}
+
+// Build builds the kustomization of a directory.
+func (b *Builder) Build(t *tree.Tree, dir string) manifest.Manifest {
+	run := &build{Builder: b, directories: map[string]string{}, nested: len(b.chain) > 0}
+	top := run.include(nil, t, dir, nil)
+	if b.Failed() {
+		return manifest.Manifest{}
+	}
+	run.directories[top.location(".")] = top.location(".")
+	built, ok := run.runWithScopedVars()
+	if !ok {
+		return manifest.Manifest{}
+	}
+	return run.collect(built)
+}
+
+func (b *build) include(parent *inclusion, t *tree.Tree, dir string, configures *inclusion) *inclusion {
+	b.chain = append(b.chain, t.Name(dir))
+	defer func() { b.chain = b.chain[:len(b.chain)-1] }()
+	in := &inclusion{build: b, number: len(b.all), parent: parent, tree: t, dir: dir, configures: configures,
+		lineage: strings.Join(b.chain, "\n") + "\n", files: map[string]mounted{}}
+	b.all = append(b.all, in)
+	if in.read() {
+		in.followPaths()
+	}
+	return in
+}
+
+// mayEnter refuses a cycle, and a set of inclusions that doubles at each level.
+func (b *Builder) mayEnter(name string) error {
+	if first := slices.Index(b.chain, name); first >= 0 {
+		return fmt.Errorf("kustomizations include each other in a cycle: %s -> %s", strings.Join(b.chain[first:], " -> "), name)
+	}
+	if b.inclusions++; b.inclusions > maxInclusions || len(b.chain) >= maxNesting {
+		b.inclusions = maxInclusions + 1
+		return fmt.Errorf("kustomizations are included more than the limit of %d times, or %d deep", maxInclusions, maxNesting)
+	}
+	return nil
+}
+
+// run has a worker build the files as rewrite leaves them.
+func (b *build) run(rewrite func(*inclusion, []byte) []byte) ([]json.RawMessage, bool) {
+	request := Job{Root: b.all[0].location("."), Directories: b.directories, Files: map[string][]byte{}}
+	for _, in := range b.all {
+		kustomization, err := in.format(rewrite)
+		if b.Report(tree.Placed(in.name(), 1, err)) {
+			return nil, false
+		}
+		request.Files[in.location(path.Base(in.file))] = kustomization
+		for location, file := range in.files {
+			if request.Files[location] = file.data; in.takesVars(file.role) {
+				request.Files[location] = rewrite(in, file.data)
+			}
+		}
+	}
+	var built []json.RawMessage
+	if err := b.Pool.Run(b.Context, JobName, request, &built, nil); err != nil {
+		b.explain(err)
+		return nil, false
+	}
+	return built, true
+}
+
+// location is where the worker finds a path from this kustomization's directory.
+func (in *inclusion) location(relative string) string {
+	return path.Join(fmt.Sprintf("/%d", in.number), in.dir, relative)
+}
+
+func (in *inclusion) name() string { return in.tree.Name(in.file) }
+
+// fail reports a problem on the line of the kustomization that holds entry.
+func (in *inclusion) fail(entry string, err error) {
+	in.Report(tree.Placed(in.name(), in.lineOf(entry), err))
+}
+
+func (in *inclusion) lineOf(entry string) int {
+	for scalar := range document.Scalars(in.root) {
+		if scalar.Value == entry || strings.HasSuffix(scalar.Value, "="+entry) {
+			return scalar.Line
+		}
+	}
+	return 1
+}

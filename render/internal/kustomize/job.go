@@ -1,0 +1,80 @@
+package kustomize
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path"
+
+	"sigs.k8s.io/kustomize/api/krusty"
+	"sigs.k8s.io/kustomize/api/types"
+	"sigs.k8s.io/kustomize/kyaml/filesys"
+	"sigs.k8s.io/kustomize/kyaml/openapi"
+)
+
+// JobName is the name under which a worker must serve Run.
+const JobName = "kustomize"
+
+const notAFile = "it is not a file"
+
+// Job is all that one run of kustomize may read.
+type Job struct {
+	Root  string
+	Files map[string][]byte
+	// Directories leads from an entry of one inclusion to the directory of the next.
+	Directories map[string]string
+}
+
+// Run runs kustomize. It belongs in a worker: kustomize has global state, and may exit or never return.
+func Run(job Job) (built []json.RawMessage, err error) {
+	builtin := openapi.GetSchemaVersion()
+	defer func() {
+		// The built-in schema is slow to parse, so it is kept; a build's own must not reach the next build.
+		if openapi.GetSchemaVersion() != builtin {
+			openapi.ResetOpenAPI()
+		}
+		if fault := recover(); fault != nil {
+			openapi.ResetOpenAPI()
+			built, err = nil, fmt.Errorf("kustomize failed: %v", fault)
+		}
+	}()
+	options := krusty.MakeDefaultOptions()
+	options.LoadRestrictions, options.Reorder = types.LoadRestrictionsNone, krusty.ReorderOptionUnspecified
+	resources, err := krusty.MakeKustomizer(options).Run(jobFiles{Job: job}, job.Root)
+	if err != nil {
+		return nil, err
+	}
+	for _, resource := range resources.Resources() {
+		data, err := resource.MarshalJSON()
+		if err != nil {
+			return nil, err
+		}
+		built = append(built, data)
+	}
+	return built, nil
+}
+
+// jobFiles has the two methods that a build of local files calls.
+type jobFiles struct {
+	filesys.FileSystem
+	Job
+}
+
+func (f jobFiles) ReadFile(name string) ([]byte, error) {
+	if data, has := f.Files[path.Clean(name)]; has {
+		return data, nil
+	}
+	return nil, errors.New(notAFile)
+}
+
+func (f jobFiles) CleanedAbs(name string) (filesys.ConfirmedDir, string, error) {
+	name = path.Clean(name)
+	if dir, has := f.Directories[name]; has {
+		return filesys.ConfirmedDir(dir), "", nil
+	}
+	if _, has := f.Files[name]; has {
+		return filesys.ConfirmedDir(path.Dir(name)), path.Base(name), nil
+	}
+	return "", "", fs.ErrNotExist
+}

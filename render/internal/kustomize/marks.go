@@ -1,0 +1,148 @@
+package kustomize
+
+import (
+	"bytes"
+	"encoding/base64"
+	"encoding/json"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"moor.dev/moor/manifest"
+	"moor.dev/moor/render/internal/document"
+	"moor.dev/moor/render/internal/tree"
+)
+
+// Marks are annotations that carry what moor knows of an object through kustomize, which keeps those
+// of this domain even when a JSON patch replaces all annotations.
+const (
+	internalDomain = "internal.config.kubernetes.io/"
+	originMark     = internalDomain + "moor-origin"
+	sensitiveMark  = internalDomain + "moor-sensitive"
+	// hashLaterMark is on what a nested build generates: the outermost build adds the hash, by needsHashMark.
+	hashLaterMark = internalDomain + "moor-hash-later"
+	needsHashMark = internalDomain + "needsHashSuffix"
+)
+
+type origin struct {
+	manifest.Origin
+	// prefix is the generateName that was lent to the object as a name.
+	prefix string
+}
+
+func annotate(node *document.Node, key, value string) {
+	document.SetText(node, value, "metadata", "annotations", key)
+}
+
+func takeAnnotation(node *document.Node, key string) string {
+	value := document.TextAt(node, "metadata", "annotations", key)
+	document.Delete(document.Get(node, "metadata", "annotations"), key)
+	return value
+}
+
+func (b *build) remember(from origin) string {
+	b.origins = append(b.origins, from)
+	return "n" + strconv.Itoa(len(b.origins)-1)
+}
+
+func (b *build) mark(node *document.Node, from manifest.Origin) {
+	b.keepPrivate(node)
+	annotate(node, originMark, b.remember(origin{from, nameAfterPrefix(node)}))
+	if from.Sensitive {
+		annotate(node, sensitiveMark, "true")
+	}
+}
+
+// nameAfterPrefix lends a name to an object that has only generateName, as kustomize needs one.
+func nameAfterPrefix(node *document.Node) string {
+	prefix := document.TextAt(node, "metadata", "generateName")
+	if prefix == "" || document.TextAt(node, "metadata", "name") != "" {
+		return ""
+	}
+	document.SetText(node, prefix, "metadata", "name")
+	return prefix
+}
+
+// takeBackName moves the lent name, with what overlays added to it, back to generateName.
+func takeBackName(node *document.Node, lent string) {
+	name, prefix := document.TextAt(node, "metadata", "name"), document.TextAt(node, "metadata", "generateName")
+	if prefix == "" {
+		return
+	}
+	stem, hasDash := strings.CutSuffix(prefix, "-")
+	if at := strings.LastIndex(name, lent); at >= 0 {
+		if name = name[:at] + stem + name[at+len(lent):]; hasDash {
+			name += "-"
+		}
+	}
+	document.Delete(document.Get(node, "metadata"), "name")
+	document.SetText(node, name, "metadata", "generateName")
+}
+
+// unmark looks everywhere, because a replacement can copy an object's annotations into a template.
+func unmark(node *document.Node) {
+	document.Delete(node, originMark)
+	document.Delete(node, sensitiveMark)
+	for _, child := range node.Content {
+		unmark(child)
+	}
+}
+
+// collect makes objects of kustomize's output.
+func (b *build) collect(built []json.RawMessage) manifest.Manifest {
+	objects, secrets := make([]manifest.Object, 0, len(built)), b.secretsAsJSON()
+	for _, data := range built {
+		top := b.all[0]
+		node, err := document.ParseMap(top.name(), data)
+		if b.Report(err) || !b.Count(top.name(), 0, len(data)) {
+			continue
+		}
+		from := top.originIn(data)
+		marked := document.TextAt(node, "metadata", "annotations", sensitiveMark) != ""
+		unmark(node)
+		if from.prefix != "" {
+			takeBackName(node, from.prefix)
+		}
+		from.Sensitive = marked || from.Sensitive ||
+			slices.ContainsFunc(secrets, func(secret []byte) bool { return bytes.Contains(data, secret) })
+		if object, err := document.Object(node, from.Origin); !b.Report(tree.Placed(from.File, from.Line, err)) {
+			objects = append(objects, object)
+		}
+	}
+	return manifest.New(objects...)
+}
+
+var originInJSON = regexp.MustCompile(`"` + regexp.QuoteMeta(originMark) + `":"n(\d+)"`)
+
+// originIn returns the origin of an object that kustomize built. A patch that replaces a whole object
+// takes the mark with it, and this kustomization is then the nearest place known.
+func (in *inclusion) originIn(object json.RawMessage) origin {
+	if match := originInJSON.FindSubmatch(object); match != nil {
+		if i, err := strconv.Atoi(string(match[1])); err == nil && i < len(in.origins) {
+			return in.origins[i]
+		}
+	}
+	return origin{Origin: manifest.Origin{File: in.name(), Line: 1, Inclusion: in.lineage, Sensitive: in.sawSecret}}
+}
+
+// secretsAsJSON returns the secrets as they would stand in an object to which a JSON patch, a var or
+// a replacement copied them. A short one counts only as a whole value.
+func (b *build) secretsAsJSON() [][]byte {
+	if !b.sawSecret {
+		return nil
+	}
+	const short = 8
+	var forms [][]byte
+	for _, secret := range slices.Concat(b.Secrets, b.Variables.Secrets()) {
+		for _, form := range []string{secret, base64.StdEncoding.EncodeToString([]byte(secret))} {
+			quoted, _ := json.Marshal(form) // Any string can be marshalled.
+			if len(form) >= short {
+				forms = append(forms, quoted[1:len(quoted)-1])
+			} else if form != "" {
+				forms = append(forms, quoted)
+			}
+		}
+	}
+	return forms
+}

@@ -1,0 +1,123 @@
+package tree
+
+import (
+	"path"
+
+	"github.com/bmatcuk/doublestar/v4"
+
+	"moor.dev/moor/api"
+	"moor.dev/moor/render/internal/document"
+	"moor.dev/moor/render/internal/variable"
+)
+
+// SettingsName is the file in which a directory says how it is rendered.
+const SettingsName = "moor.yaml"
+
+// KustomizationNames are the names that kustomize looks for.
+var KustomizationNames = []string{"kustomization.yaml", "kustomization.yml", "Kustomization"}
+
+// Settings is a moor.yaml: how a directory's files become objects.
+type Settings struct {
+	api.Rendering
+	// Exclude lists files and directories that are not read, as patterns from this directory.
+	Exclude []string `json:"exclude,omitempty"`
+}
+
+// Directory is a directory's moor.yaml, which may be absent, and the scope of its files.
+type Directory struct {
+	variable.File
+	Scope *variable.Scope
+	// Malformed is set when the file's faults have been reported, and only its variables are of use.
+	Malformed bool
+	exclude   []string
+}
+
+// Directory reads a directory's moor.yaml, and those of its parents.
+func (t *Tree) Directory(dir string) *Directory {
+	if known := t.directories[dir]; known != nil {
+		return known
+	}
+	d := &Directory{Scope: t.Outermost}
+	if dir != "." {
+		d.Scope = t.Directory(path.Dir(dir)).Scope
+	}
+	t.directories[dir] = d
+	name := path.Join(dir, SettingsName)
+	if !t.Has(name) {
+		return d
+	}
+	file, err := t.Read(name)
+	if d.Name, d.Secret = t.Name(name), file.Encrypted(); err == nil {
+		d.Root, err = document.ParseMap(file.Name, file.Data)
+	}
+	if d.Malformed = t.Report(Placed(d.Name, 0, err)); d.Malformed {
+		return d
+	}
+	document.Delete(d.Root, "sops")
+	document.ReadOldBooleans(document.Get(d.Root, "helm", "values"))
+	faults := document.CheckShape[Settings](d.Name, d.Root)
+	t.Problems, d.Malformed = append(t.Problems, faults...), len(faults) > 0
+	t.checkLists(d)
+	d.Scope = t.Variables.Define(d.Scope, t.Name(dir), d.File)
+	for _, pattern := range document.Items(document.Get(d.Root, "exclude")) {
+		if d.exclude = append(d.exclude, path.Clean("./"+pattern.Value)); !doublestar.ValidatePattern(pattern.Value) {
+			t.Fail(d.Name, pattern.Line, "%q is not a pattern such as docs/** or *.json", pattern.Value)
+		}
+	}
+	return d
+}
+
+// checkLists refuses a reference in place of a list that is read before there are variables.
+func (t *Tree) checkLists(d *Directory) {
+	for _, key := range []string{"variables", "values", "exclude"} {
+		if list := document.Get(d.Root, key); document.IsText(list) && !d.Malformed {
+			t.Fail(d.Name, list.Line, "%s must be a list", key)
+		}
+	}
+}
+
+// WarnOfValuesOutside warns of the `values` of every moor.yaml that was read, but for that of one directory.
+func (t *Tree) WarnOfValuesOutside(dir string) {
+	for name, d := range t.directories {
+		if values := document.Items(document.Get(d.Root, "values")); name != dir && len(values) > 0 {
+			t.Warn(d.Name, values[0].Line, "these values are not used: only the moor.yaml at the rendered path, %s, gives values", dir)
+		}
+	}
+}
+
+// Excludes reports whether a path from this directory is not to be read.
+func (d *Directory) Excludes(relative string) bool {
+	for _, pattern := range d.exclude {
+		if doublestar.MatchUnvalidated(pattern, relative) {
+			return true
+		}
+	}
+	return false
+}
+
+// Substituted returns a copy of a part of the file, with its variables substituted.
+func (d *Directory) Substituted(node *document.Node) (*document.Node, variable.Substitution) {
+	if node == nil {
+		return nil, variable.Substitution{Failed: d.Malformed}
+	}
+	node = document.Clone(node)
+	made := d.Scope.Substitute(d.Name, node)
+	made.Secret, made.Failed = made.Secret || d.Secret, made.Failed || d.Malformed
+	return node, made
+}
+
+// Kustomizations returns the kustomization files of a directory.
+func (t *Tree) Kustomizations(dir string) []string {
+	var found []string
+	for _, name := range KustomizationNames {
+		if name = path.Join(dir, name); t.Has(name) {
+			found = append(found, name)
+		}
+	}
+	return found
+}
+
+// IsChart reports whether a directory holds a chart, or names one in its moor.yaml.
+func (t *Tree) IsChart(dir string) bool {
+	return t.Has(path.Join(dir, "Chart.yaml")) || document.Get(t.Directory(dir).Root, "helm", "chart") != nil
+}

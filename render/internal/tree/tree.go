@@ -1,0 +1,148 @@
+package tree
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"path"
+	"strings"
+
+	"moor.dev/moor/render/internal/document"
+)
+
+// Files is a tree whose parts have digests.
+type Files interface {
+	fs.FS
+	Digest(name string) (string, error)
+}
+
+// Tree is one repository.
+type Tree struct {
+	*Reader
+	files Files
+	// address is "" for the Sync's own repository.
+	address     string
+	directories map[string]*Directory
+	Reads       Reads
+}
+
+// Reads is the questions that were put to a tree, and its answers.
+type Reads map[question]string
+
+// question asks for a digest or, with onlyKind, whether a name is a file or a directory.
+type question struct {
+	name     string
+	onlyKind bool
+}
+
+// Tree starts to read a repository. A remote one has an address.
+func (r *Reader) Tree(files Files, address string) *Tree {
+	return &Tree{Reader: r, files: files, address: address, directories: map[string]*Directory{}, Reads: Reads{}}
+}
+
+// Hold reports whether other files give the same answers.
+func (reads Reads) Hold(files Files) bool {
+	for q, before := range reads {
+		if now, _ := q.ask(files); now != before {
+			return false
+		}
+	}
+	return true
+}
+
+func (q question) ask(files Files) (answer string, err error) {
+	if !q.onlyKind {
+		answer, err = files.Digest(q.name)
+	} else if info, statErr := fs.Stat(files, q.name); statErr != nil {
+		err = statErr
+	} else if answer = "file"; info.IsDir() {
+		answer = "directory"
+	}
+	if err != nil {
+		return fmt.Sprint("failed, absent: ", errors.Is(err, fs.ErrNotExist)), err
+	}
+	return answer, nil
+}
+
+func (t *Tree) ask(q question) (string, error) {
+	answer, err := q.ask(t.files)
+	t.Reads[q] = answer
+	return answer, err
+}
+
+// Name returns a path as people are shown it.
+func (t *Tree) Name(name string) string {
+	if t.address == "" {
+		return name
+	}
+	return t.address + "//" + name
+}
+
+// Join follows a relative path from a directory, and refuses to leave the repository.
+func Join(dir, relative string) (string, error) {
+	joined := path.Join(dir, relative)
+	if path.IsAbs(relative) || joined == ".." || strings.HasPrefix(joined, "../") {
+		return "", fmt.Errorf("%s is outside the repository: use a relative path that stays inside it", relative)
+	}
+	return joined, nil
+}
+
+// Digest identifies a file's content.
+func (t *Tree) Digest(name string) (string, error) { return t.ask(question{name: name}) }
+
+// IsDirectory tells a directory from a file.
+func (t *Tree) IsDirectory(name string) (bool, error) {
+	kind, err := t.ask(question{name, true})
+	return kind == "directory", t.explain(name, err)
+}
+
+// Has reports whether a name exists. One that cannot be read does, so that reading it fails aloud.
+func (t *Tree) Has(name string) bool {
+	_, err := t.Digest(name)
+	return !errors.Is(err, fs.ErrNotExist)
+}
+
+// List returns a directory's entries, by name.
+func (t *Tree) List(dir string) ([]fs.DirEntry, error) {
+	if _, err := t.Digest(dir); err != nil {
+		return nil, t.explain(dir, err)
+	}
+	entries, err := fs.ReadDir(t.files, dir)
+	return entries, t.explain(dir, err)
+}
+
+// Stored returns a file's bytes as they are, up to one more than limit.
+func (t *Tree) Stored(name string, limit int64) ([]byte, error) {
+	if _, err := t.Digest(name); err != nil {
+		return nil, t.explain(name, err)
+	}
+	file, err := t.files.Open(name)
+	if err != nil {
+		return nil, t.explain(name, err)
+	}
+	data, err := io.ReadAll(io.LimitReader(file, limit+1))
+	return data, t.explain(name, errors.Join(err, file.Close()))
+}
+
+// Read returns a file, checked and decrypted.
+func (t *Tree) Read(name string) (File, error) {
+	data, err := t.Stored(name, document.MaxFileSize)
+	if err != nil {
+		return File{}, err
+	}
+	return t.Open(t.Name(name), data)
+}
+
+func (t *Tree) explain(name string, err error) error {
+	if err == nil {
+		return nil
+	}
+	if errors.Is(err, fs.ErrNotExist) {
+		return fmt.Errorf("%s: %w", t.Name(name), fs.ErrNotExist)
+	}
+	if pathError, is := errors.AsType[*fs.PathError](err); is {
+		err = pathError.Err
+	}
+	return fmt.Errorf("%s cannot be read: %w", t.Name(name), err)
+}

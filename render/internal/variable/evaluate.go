@@ -1,0 +1,182 @@
+package variable
+
+import (
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	"moor.dev/moor/api"
+	"moor.dev/moor/render/internal/document"
+)
+
+// A definition is evaluated from a view: early, before there are objects, or from the inclusion of
+// an object that refers to it. Only those that lead to a `rendered` field have more than the first.
+const early = "\x00"
+
+// outcome is what a definition comes to. With no data and no failure, it has no value.
+type outcome struct {
+	data   any
+	text   string
+	source string
+	// A deferred outcome's data is a placeholder.
+	secret, deferred, failed bool
+	// unchecked data stands in for a value that cannot be had, and is not validated.
+	unchecked bool
+	// whenUsed are problems only if something refers to the variable.
+	whenUsed api.Problems
+	busy     bool
+	digest   string
+}
+
+func textOutcome(text string) *outcome { return &outcome{data: text, text: text} }
+
+func (o *outcome) fingerprint() string {
+	if o.digest == "" {
+		sum := sha256.Sum256(fmt.Appendf(nil, "%T %t %t %s", o.data, o.secret, o.failed, o.text))
+		o.digest = string(sum[:])
+	}
+	return o.digest
+}
+
+// need evaluates a definition for a reference, which cannot do without a value.
+func (t *Table) need(d *definition, at place, view string) *outcome {
+	result := t.evaluate(d, view)
+	t.problems = append(t.problems, result.whenUsed...)
+	if result.data == nil && !result.failed {
+		t.fail(at, "variable %q, defined at %s, has no value: give it one under values, or a default", d.name, d.place)
+		return &outcome{failed: true}
+	}
+	return result
+}
+
+func (t *Table) evaluate(d *definition, view string) *outcome {
+	if view != early && !t.evaluate(d, early).deferred {
+		view = early
+	}
+	if known := d.outcomes[view]; known != nil {
+		if known.busy {
+			t.failCycle(d)
+		}
+		return known
+	}
+	d.outcomes[view] = &outcome{busy: true, failed: true}
+	t.evaluating = append(t.evaluating, d)
+	result := t.compute(d, view)
+	t.evaluating = t.evaluating[:len(t.evaluating)-1]
+	d.outcomes[view] = result
+	return result
+}
+
+func (t *Table) failCycle(d *definition) {
+	var names []string
+	for _, member := range t.evaluating[slices.Index(t.evaluating, d):] {
+		names = append(names, member.name)
+	}
+	t.fail(d.place, "variables refer to each other in a cycle: %s -> %s", strings.Join(names, " -> "), d.name)
+}
+
+func (t *Table) compute(d *definition, view string) *outcome {
+	sources := d.own
+	if given := t.valueFor(d.name, d.from); given != nil {
+		sources = append([]*source{&given.source}, sources...)
+	}
+	if len(sources) == 0 {
+		if d.required {
+			t.fail(d.place, "variable %q is required and has no value: give it one under values, or with --set", d.name)
+		}
+		return &outcome{failed: d.required}
+	}
+	from := sources[0]
+	result := t.read(d, from, view)
+	result.secret = result.secret || from.secret
+	result.source = strings.TrimSuffix(from.description+": "+result.source, ": ")
+	switch {
+	case result.failed:
+		result.data = nil
+	case result.deferred:
+		t.deferred = true
+		result.data, result.text = placeholder(d), placeholder(d)
+	case !result.unchecked:
+		t.settle(d, from, result)
+	}
+	return result
+}
+
+// settle defaults and validates a value.
+func (t *Table) settle(d *definition, from *source, result *outcome) {
+	if result.secret {
+		t.secrets = append(t.secrets, textsOf(result.data)...)
+	}
+	if faults := d.schema.apply(t.ctx, d.name, result.data, result.secret); faults != "" {
+		t.fail(from.place, "the value of %q does not fit its schema at %s: %s", d.name, d.place, faults)
+		result.data, result.failed = nil, true
+	} else if result.text == "" {
+		result.text = asText(result.data)
+	}
+}
+
+func (t *Table) read(d *definition, from *source, view string) *outcome {
+	if from.untyped != nil {
+		return &outcome{data: d.typed(*from.untyped)}
+	}
+	node := from.literal
+	if node == nil {
+		node = from.from
+	}
+	node = document.Clone(node)
+	made := from.scope.substitute(from.file, node, view)
+	result := &outcome{secret: made.Secret, deferred: made.Deferred, failed: made.Failed}
+	switch {
+	case made.Failed || made.Deferred:
+	case from.literal == nil:
+		result = t.readField(d, from, node, view)
+		result.secret = result.secret || made.Secret
+	default:
+		result.data = document.Value(node)
+		// Inside a longer string, 1.10 is not 1.1.
+		if _, isDecimal := result.data.(float64); isDecimal {
+			result.text = node.Value
+		}
+	}
+	return result
+}
+
+// asText is a value as it reads inside a longer string.
+func asText(data any) string {
+	if text, isText := data.(string); isText {
+		return text
+	}
+	encoded, _ := json.Marshal(data) // It came from JSON or from a checked document.
+	return string(encoded)
+}
+
+func textsOf(data any) []string {
+	var texts []string
+	switch data := data.(type) {
+	case map[string]any:
+		for _, item := range data {
+			texts = append(texts, textsOf(item)...)
+		}
+	case []any:
+		for _, item := range data {
+			texts = append(texts, textsOf(item)...)
+		}
+	case nil, bool:
+	default:
+		texts = append(texts, asText(data))
+	}
+	return texts
+}
+
+// problemsAt returns err's problems, with a place for those that have none.
+func problemsAt(at place, err error) api.Problems {
+	problems := slices.Clone(api.ProblemsOf(err))
+	for i := range problems {
+		if problems[i].File == "" {
+			problems[i].File, problems[i].Line = at.file, at.line
+		}
+	}
+	return problems
+}

@@ -1,0 +1,89 @@
+package worker
+
+import (
+	"bytes"
+	"context"
+	"encoding/gob"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"sync"
+	"time"
+)
+
+// process is the parent's end of a child.
+type process struct {
+	command *exec.Cmd
+	out     *gob.Encoder
+	in      *gob.Decoder
+	stderr  crashWatch
+	idle    *time.Timer
+	// end kills the child and waits for it.
+	end func()
+}
+
+func start() (*process, error) {
+	if os.Getenv(markVariable) != "" {
+		return nil, errors.New("this process should be a render worker: call ServeWorker first in main")
+	}
+	program, err := os.Executable()
+	if err != nil {
+		return nil, err
+	}
+	p := &process{command: exec.Command(program, "render-worker")}
+	// With no PATH there is no git or helm to run, and with nothing else, no credential to find.
+	p.command.Env = []string{markVariable + "=1", "PATH=", "GOMAXPROCS=2", "GOTRACEBACK=none"}
+	p.command.Stderr = &p.stderr
+	stdin, err := p.command.StdinPipe()
+	if err != nil {
+		return nil, err
+	}
+	stdout, err := p.command.StdoutPipe()
+	if err != nil {
+		return nil, err
+	}
+	p.out, p.in = gob.NewEncoder(stdin), gob.NewDecoder(stdout)
+	p.end = sync.OnceFunc(func() {
+		// Both fail for a child that has died already, which ProcessState then explains.
+		_ = p.command.Process.Kill()
+		_ = p.command.Wait()
+	})
+	return p, p.command.Start()
+}
+
+// run sends a job and answers the child's questions until the job is answered. After an error, the child is gone.
+func (p *process) run(ctx context.Context, job frame, methods Methods) (frame, error) {
+	spare := context.AfterFunc(ctx, p.end)
+	var next frame
+	err := p.out.Encode(job)
+	for err == nil {
+		next = frame{}
+		if err = p.in.Decode(&next); err != nil || next.Method == "" {
+			break
+		}
+		err = p.out.Encode(methods.answer(next))
+	}
+	if spared := spare(); spared && err == nil {
+		return next, nil
+	}
+	p.end()
+	switch {
+	case ctx.Err() != nil:
+		return frame{}, context.Cause(ctx)
+	case p.stderr.overflowed:
+		return frame{}, errors.New("the render overflowed its stack: look for something that includes itself")
+	case p.stderr.exhausted || p.command.ProcessState.ExitCode() == exitMemory:
+		return frame{}, fmt.Errorf("the render needs more than the limit of %d MiB of memory: look for a loop, or split it", maxMemory>>20)
+	}
+	return frame{}, fmt.Errorf("the render crashed (%s): build it with kustomize or helm to see why", p.command.ProcessState)
+}
+
+// crashWatch looks for the runtime's last words. It keeps nothing, as a dying library may print a Secret.
+type crashWatch struct{ overflowed, exhausted bool }
+
+func (w *crashWatch) Write(text []byte) (int, error) {
+	w.overflowed = w.overflowed || bytes.Contains(text, []byte("stack overflow"))
+	w.exhausted = w.exhausted || bytes.Contains(text, []byte("out of memory"))
+	return len(text), nil
+}

@@ -1,0 +1,116 @@
+package render
+
+import (
+	"context"
+	"errors"
+
+	"moor.dev/moor/api"
+	"moor.dev/moor/manifest"
+	"moor.dev/moor/render/internal/helm"
+)
+
+var errNoRemote = errors.New("nothing can be fetched here: commit it to the repository")
+
+// outside puts a render's questions to everything but its files, and keeps each so that it can be put again.
+type outside struct {
+	ctx      context.Context
+	in       Input
+	asked    map[fingerprint]bool
+	answers  []answer
+	floating bool
+}
+
+// answer must not hold on to an Input, whose snapshot would then never be freed.
+type answer struct {
+	ask func(context.Context, Input) fingerprint
+	was fingerprint
+}
+
+// inquire asks a question, and keeps it with the fingerprint of the part of its answer that matters.
+func inquire[T any](o *outside, question any, ask func(context.Context, Input) (T, error), matters func(T) any) (T, error) {
+	digest := func(reply T, err error) fingerprint {
+		if err != nil {
+			return fingerprint{}
+		}
+		return fingerprintOf(matters(reply))
+	}
+	reply, err := ask(o.ctx, o.in)
+	if key := fingerprintOf(question); !o.asked[key] {
+		o.asked[key] = true
+		again := func(ctx context.Context, in Input) fingerprint { return digest(ask(ctx, in)) }
+		o.answers = append(o.answers, answer{again, digest(reply, err)})
+	}
+	return reply, err
+}
+
+func whole[T any](reply T) any { return reply }
+
+// fetch is inquire for remote content, which may change with no commit.
+func fetch[T any](o *outside, question any, ask func(context.Context, Input) (T, error), matters func(T) any) (reply T, err error) {
+	if o.floating = true; o.in.Remote == nil {
+		return reply, errNoRemote
+	}
+	return inquire(o, question, ask, matters)
+}
+
+func (o *outside) commit() string {
+	commit, _ := inquire(o, "commit", func(_ context.Context, in Input) (string, error) { return in.Commit, nil }, whole)
+	return commit
+}
+
+func (o *outside) live(field api.LiveField) (map[string]any, error) {
+	path, _ := manifest.ParsePath(field.FieldPath) // The variable has checked it.
+	return inquire(o, field, func(ctx context.Context, in Input) (map[string]any, error) { return in.Cluster.Live(ctx, field) },
+		func(object map[string]any) any {
+			value, _ := path.Get(object)
+			return value
+		})
+}
+
+// Lookup and Capabilities make outside a chart's cluster.
+func (o *outside) Lookup(_ context.Context, apiVersion, kind, namespace, name string) (map[string]any, error) {
+	o.floating = true
+	return inquire(o, []string{"lookup", apiVersion, kind, namespace, name}, func(ctx context.Context, in Input) (map[string]any, error) {
+		return in.Cluster.Lookup(ctx, apiVersion, kind, namespace, name)
+	}, whole)
+}
+
+func (o *outside) Capabilities(context.Context) (string, []string, error) {
+	type capabilities struct {
+		Version string
+		APIs    []string
+	}
+	known, err := inquire(o, "capabilities", func(ctx context.Context, in Input) (c capabilities, err error) {
+		c.Version, c.APIs, err = in.Cluster.Capabilities(ctx)
+		return c, err
+	}, whole)
+	return known.Version, known.APIs, err
+}
+
+func (o *outside) file(url string) ([]byte, error) {
+	return fetch(o, []string{"file", url}, func(ctx context.Context, in Input) ([]byte, error) { return in.Remote.File(ctx, url) }, whole)
+}
+
+// identified is remote content and the commit or digest that stands for it.
+type identified[T any] struct {
+	content T
+	id      string
+}
+
+func idOf[T any](reply identified[T]) any { return reply.id }
+
+func (o *outside) repository(url, ref string) (Files, error) {
+	reply, err := fetch(o, []string{"repository", url, ref}, func(ctx context.Context, in Input) (r identified[Files], err error) {
+		r.content, r.id, err = in.Remote.Repository(ctx, url, ref)
+		return r, err
+	}, idOf)
+	return reply.content, err
+}
+
+func (o *outside) chart(request helm.ChartRequest) ([]byte, string, error) {
+	reply, err := fetch(o, request, func(ctx context.Context, in Input) (r identified[[]byte], err error) {
+		r.content, r.id, err = in.Remote.Chart(ctx, ChartRequest(request))
+		return r, err
+	}, idOf)
+	return reply.content, reply.id, err
+}

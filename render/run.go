@@ -1,0 +1,161 @@
+package render
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+
+	"moor.dev/moor/api"
+	"moor.dev/moor/manifest"
+	"moor.dev/moor/render/internal/chart"
+	"moor.dev/moor/render/internal/document"
+	"moor.dev/moor/render/internal/kustomize"
+	"moor.dev/moor/render/internal/transform"
+	"moor.dev/moor/render/internal/tree"
+	"moor.dev/moor/render/internal/variable"
+	"moor.dev/moor/render/internal/worker"
+)
+
+// specName stands in for a file's name where the Sync itself is at fault.
+const specName = "Sync spec"
+
+// run is one render.
+type run struct {
+	*tree.Reader
+	in        Input
+	outside   *outside
+	tree      *tree.Tree
+	remotes   map[string]*tree.Tree
+	charts    *chart.Renderer
+	kustomize *kustomize.Builder
+	// spec is the Sync's settings, in the form of a moor.yaml.
+	spec *tree.Directory
+	// earlier is what the render before parsed, and parsed is what this one did or took over.
+	earlier, parsed map[string]*parsedFile
+}
+
+func newRun(ctx context.Context, in Input, pool *worker.Pool, earlier map[string]*parsedFile) *run {
+	o := &outside{ctx: ctx, in: in, asked: map[fingerprint]bool{}}
+	r := &run{in: in, outside: o, remotes: map[string]*tree.Tree{}, earlier: earlier, parsed: map[string]*parsedFile{},
+		Reader: &tree.Reader{Context: ctx, Keys: in.Keys, KeepEncrypted: in.KeepEncrypted}}
+	r.tree = r.Tree(in.Files, "")
+	r.charts = &chart.Renderer{Reader: r.Reader, Pool: pool, Namespace: in.Namespace, TakeOver: in.TakeOver, Pinned: in.Charts,
+		Fetch: o.chart, Generated: map[string]string{}, Digests: map[string]string{}}
+	maps.Copy(r.charts.Generated, in.Generated)
+	r.kustomize = &kustomize.Builder{Reader: r.Reader, Pool: pool, Charts: r.charts, RemoteFile: o.file, RemoteRepository: r.remoteTree,
+		Directory: func(t *tree.Tree, dir string) manifest.Manifest { return r.directory(t, dir, nil) }}
+	world := variable.World{Commit: o.commit, Namespace: in.SyncNamespace, KeepLive: in.KeepEncrypted}
+	if in.Cluster != nil {
+		world.Live, r.charts.Cluster = o.live, o
+	}
+	r.Variables = variable.NewTable(ctx, world)
+	return r
+}
+
+func (r *run) render() (Result, error) {
+	m := r.transformed(r.renderPath(), r.spec)
+	m, err := transform.DefaultNamespace(m, r.in.Namespace)
+	r.Report(err)
+	// What is missing from a failed render would look like further faults.
+	if !r.Failed() {
+		m, err = r.Variables.ResolveRendered(m)
+		r.Report(err)
+	}
+	r.refuseDuplicates(m)
+	return r.conclude(m)
+}
+
+// renderPath sets up the variables, and renders the Input's path.
+func (r *run) renderPath() manifest.Manifest {
+	root, err := document.From(r.in.Rendering, 0)
+	r.Report(tree.Placed(specName, 0, err))
+	r.spec = &tree.Directory{File: variable.File{Name: specName, Root: root}}
+	r.Outermost = r.Variables.Define(nil, variable.Inline, r.spec.File)
+
+	name, dir, err := r.locate()
+	r.Report(err)
+	settings := r.tree.Directory(dir)
+	// The Sync's values and transforms are about its path, so they may use the names there too.
+	r.spec.Scope = r.Outermost.Or(settings.Scope)
+	r.Variables.Set(r.in.Set)
+	r.Variables.Give(r.spec.File, r.spec.Scope)
+	r.Variables.Give(settings.File, settings.Scope)
+	defer r.tree.WarnOfValuesOutside(dir)
+
+	switch {
+	case err != nil:
+		return manifest.Manifest{}
+	case name != dir:
+		r.warnOfUnusedHelm(r.spec)
+		return manifest.New(r.file(r.tree, name)...)
+	}
+	return r.directory(r.tree, dir, r.spec)
+}
+
+// locate returns what the path names, and its directory. A file that says how a directory is rendered stands for that directory.
+func (r *run) locate() (name, dir string, err error) {
+	name, err = tree.Join(".", strings.TrimLeft(r.in.Path, "/"))
+	if err != nil {
+		return ".", ".", err
+	}
+	isDirectory, err := r.tree.IsDirectory(name)
+	switch base := path.Base(name); {
+	case errors.Is(err, fs.ErrNotExist):
+		return ".", ".", document.Problem(name, 0, "the path does not exist in the repository: correct it, or restore the files")
+	case err != nil:
+		return ".", ".", tree.Placed(name, 0, err)
+	case isDirectory:
+		return name, name, nil
+	case base == tree.SettingsName || base == "Chart.yaml" || slices.Contains(tree.KustomizationNames, base):
+		return path.Dir(name), path.Dir(name), nil
+	}
+	return name, path.Dir(name), nil
+}
+
+func (r *run) remoteTree(url, ref, shownAs string) (*tree.Tree, error) {
+	if known := r.remotes[shownAs]; known != nil {
+		return known, nil
+	}
+	files, err := r.outside.repository(url, ref)
+	if err != nil {
+		return nil, err
+	}
+	r.remotes[shownAs] = r.Tree(files, shownAs)
+	return r.remotes[shownAs], nil
+}
+
+func (r *run) refuseDuplicates(m manifest.Manifest) {
+	seen := make(map[manifest.ID]manifest.Object, m.Len())
+	for o := range m.All() {
+		first, isDuplicate := seen[o.ID()]
+		if !isDuplicate {
+			seen[o.ID()] = o
+			continue
+		}
+		here, there := o.Origin(), first.Origin()
+		r.Report(api.Problems{{Object: o.ID().String(), File: here.File, Line: here.Line,
+			Message: fmt.Sprintf("is also declared at %s:%d: remove or rename one", there.File, there.Line)}})
+	}
+}
+
+func (r *run) conclude(m manifest.Manifest) (Result, error) {
+	report := r.Variables.Report()
+	secrets := slices.Compact(slices.Sorted(slices.Values(slices.Concat(r.Secrets, r.Variables.Secrets()))))
+	result := Result{Variables: report.Variables, Values: report.Values, Warnings: slices.Concat(r.Warnings, report.Warnings).Sorted(),
+		Secrets:   slices.DeleteFunc(secrets, func(secret string) bool { return secret == "" }),
+		Generated: r.charts.Generated, Charts: r.charts.Digests, Floating: r.outside.floating}
+	problems := slices.Concat(r.Problems, report.Problems)
+	if late := context.Cause(r.Context); late != nil && !slices.ContainsFunc(problems, func(p api.Problem) bool { return p.Message == late.Error() }) {
+		problems = append(problems, api.Problem{File: r.in.Path, Message: late.Error()})
+	}
+	if len(problems) > 0 {
+		return result, problems.Sorted()
+	}
+	result.Manifest = m
+	return result, nil
+}
