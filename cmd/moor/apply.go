@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/client-go/util/retry"
 
 	"moor.dev/moor/api"
 	"moor.dev/moor/deploy"
@@ -82,7 +83,8 @@ func (p *program) apply(ctx context.Context, options applyOptions) error {
 	if err != nil {
 		return err
 	}
-	if err := c.recordApply(ctx, options, local); err != nil {
+	// Of two first applies at once, the one that loses finds the other's Sync.
+	if err := retry.OnError(retry.DefaultRetry, apierrors.IsAlreadyExists, func() error { return c.recordApply(ctx, options, local) }); err != nil {
 		return err
 	}
 	runner, err := newRunner(c, options.renderTimeout)

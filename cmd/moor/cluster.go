@@ -108,7 +108,7 @@ func (c *cluster) advise(err error) error {
 	case apierrors.IsUnauthorized(err):
 		return say("the cluster does not accept your credentials: log in again, or check your kubeconfig")
 	case apierrors.IsForbidden(err):
-		return say("%v; ask for that permission, or choose another namespace with -n", err)
+		return say("%v; ask for that permission, or check -n and --context", err)
 	case !apierrors.IsNotFound(err):
 		return err
 	case missing.Name == "":

@@ -51,7 +51,7 @@ func (p *program) delete(ctx context.Context, name string, timeout time.Duration
 	if err := c.syncs().Delete(ctx, name, metav1.DeleteOptions{Preconditions: &metav1.Preconditions{UID: &s.UID}}); err != nil {
 		return c.advise(err)
 	}
-	err = p.await(ctx, c, name, timeout, func(now record) (bool, error) {
+	err = p.await(ctx, c, name, timeout, func(ctx context.Context, now record) (bool, error) {
 		if now.UID != s.UID {
 			return true, nil
 		}
@@ -76,7 +76,7 @@ func (c *cluster) ensureFinalizer(ctx context.Context, name string) error {
 	})
 }
 
-// deletionEnded does the daemon's part for a suspended Sync, and fails when only a person can go on.
+// deletionEnded does the daemon's part for a Sync that no daemon serves, and fails when only a person can go on.
 func (p *program) deletionEnded(ctx context.Context, c *cluster, s record) (bool, error) {
 	if !slices.Contains(s.Finalizers, api.Finalizer) {
 		return false, nil
@@ -84,7 +84,7 @@ func (p *program) deletionEnded(ctx context.Context, c *cluster, s record) (bool
 	if s.undecodable != nil {
 		return false, fmt.Errorf("%w: mend it, so that its objects can be deleted", s.undecodable)
 	}
-	if s.Spec.Suspend {
+	if s.Spec.Suspend || c.daemons(ctx).absent(s) {
 		runner, err := newRunner(c, defaultRenderTimeout)
 		if err != nil {
 			return false, err
@@ -93,6 +93,9 @@ func (p *program) deletionEnded(ctx context.Context, c *cluster, s record) (bool
 		var done bool
 		if s.Status, done, err = runner.Finalize(ctx, s.Sync); done || err != nil {
 			return done, err
+		}
+		if len(s.Status.Problems) > 0 {
+			return false, api.Problems(s.Status.Problems)
 		}
 	} else if s.behind() {
 		// A deletion raises the generation, so this status is from before it.

@@ -57,6 +57,7 @@ func (p *program) rootCommand() *cobra.Command {
 		SilenceUsage:  true,
 	}
 	root.SuggestionsMinimumDistance = 2
+	root.SetHelpCommandGroupID("Set up:")
 	root.SetOut(p.out)
 	root.SetErr(p.log)
 	root.SetVersionTemplate("moor {{.Version}}\n")

@@ -53,7 +53,7 @@ func (p *program) sync(ctx context.Context, name string, options syncOptions) er
 		p.noteAbsentDaemon(ctx, c, s)
 		return nil
 	}
-	return p.await(ctx, c, name, options.timeout, func(s record) (bool, error) {
+	return p.await(ctx, c, name, options.timeout, func(_ context.Context, s record) (bool, error) {
 		// The pass for a later request answers this one too.
 		if s.Status.HandledRequest != request && s.requestPending() {
 			return false, checkActive(s)

@@ -77,14 +77,14 @@ func (c *cluster) awaitChange(ctx context.Context, name, version string) bool {
 }
 
 // await follows one Sync for at most timeout. It says once when no daemon is there to end the wait.
-func (p *program) await(ctx context.Context, c *cluster, name string, timeout time.Duration, look func(record) (bool, error)) error {
+func (p *program) await(ctx context.Context, c *cluster, name string, timeout time.Duration, look func(context.Context, record) (bool, error)) error {
 	limited, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	last, warned := record{}, false
 	err := c.follow(limited, name, p.log, func(records []record) (bool, error) {
 		last = records[0]
-		done, err := look(last)
-		if !done && err == nil && !warned && !last.Spec.Suspend && c.daemons(limited).absent(last) {
+		done, err := look(limited, last)
+		if !done && err == nil && !warned && last.DeletionTimestamp == nil && c.daemons(limited).absent(last) {
 			p.log.line(yellow, "Waiting, but %s.", noDaemon(last))
 			warned = true
 		}
