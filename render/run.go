@@ -144,7 +144,7 @@ func (r *run) refuseDuplicates(m manifest.Manifest) {
 }
 
 func (r *run) conclude(m manifest.Manifest) (Result, error) {
-	report := r.Variables.Report()
+	report := r.Variables.Report(len(r.Problems) == 0 && !r.Stopped())
 	secrets := slices.Compact(slices.Sorted(slices.Values(slices.Concat(r.Secrets, r.Variables.Secrets()))))
 	result := Result{Variables: report.Variables, Values: report.Values, Warnings: slices.Concat(r.Warnings, report.Warnings).Sorted(),
 		Secrets:   slices.DeleteFunc(secrets, func(secret string) bool { return secret == "" }),

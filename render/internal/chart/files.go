@@ -2,6 +2,7 @@ package chart
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"io/fs"
 	"path"
@@ -31,6 +32,9 @@ func fileAnswers(t *tree.Tree) worker.Methods {
 			data, err := t.Stored(name, document.MaxFileSize)
 			if len(data) > document.MaxFileSize {
 				return nil, fmt.Errorf("%s is larger than the limit of %d MiB", t.Name(name), document.MaxFileSize>>20)
+			}
+			if !t.Count(t.Name(name), 0, len(data)) {
+				return nil, errors.New("the render was stopped")
 			}
 			if err == nil {
 				err = tree.RefusePointer(t.Name(name), data)

@@ -8,9 +8,6 @@ import (
 	"fmt"
 	"io"
 	"iter"
-	"regexp"
-	"strconv"
-	"strings"
 	"unicode/utf8"
 
 	"go.yaml.in/yaml/v3"
@@ -139,28 +136,3 @@ func checkText(file string, text []byte) error {
 	return Problem(file, number, "the text is not UTF-8: save the file as UTF-8")
 }
 
-var (
-	numberedError = regexp.MustCompile(`^line (\d+): (.*)`)
-	unknownAnchor = regexp.MustCompile(`^unknown anchor '(.*)' referenced`)
-)
-
-func syntaxProblem(file string, text []byte, err error) error {
-	line, message := 1, strings.TrimPrefix(err.Error(), "yaml: ")
-	if parts := numberedError.FindStringSubmatch(message); parts != nil {
-		line, _ = strconv.Atoi(parts[1])
-		message = parts[2]
-	}
-	if parts := unknownAnchor.FindStringSubmatch(message); parts != nil {
-		line = lineAt(text, bytes.Index(text, []byte("*"+parts[1])))
-		message = "a value that starts with * is an alias, and this one has no anchor: put it in quotes"
-	}
-	if strings.HasPrefix(message, "control characters") {
-		line = lineAt(text, bytes.IndexFunc(text, func(r rune) bool {
-			return r < ' ' && !strings.ContainsRune("\t\r\n", r) || r >= 0x7f && r < 0xa0
-		}))
-		message += ": save the file as plain UTF-8 text"
-	}
-	return Problem(file, line, "invalid YAML: %s", message)
-}
-
-func lineAt(text []byte, offset int) int { return 1 + bytes.Count(text[:max(offset, 0)], []byte("\n")) }

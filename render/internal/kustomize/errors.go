@@ -33,6 +33,7 @@ var rewordings = []struct {
 	{regexp.MustCompile(`accumulating (resources|components): |accumulateDirectory: "?`), ""},
 	{regexp.MustCompile(`accumulation err='accumulating resources from '[^']*': ` + notAFile + `': `), ""},
 	{regexp.MustCompile(`(^|[ '"])/\d+/`), "$1"},
+	{regexp.MustCompile(`: no matches for Id .*; failed to find unique target for patch .*`), ": correct its kind, name or namespace"},
 	{varSuffix, ""},
 }
 

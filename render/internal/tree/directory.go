@@ -10,6 +10,8 @@ import (
 	"moor.dev/moor/render/internal/variable"
 )
 
+//go:generate go run ./jsonschema ../../../docs/moor.schema.json
+
 // SettingsName is the file in which a directory says how it is rendered.
 const SettingsName = "moor.yaml"
 

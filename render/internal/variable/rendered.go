@@ -133,7 +133,9 @@ func (t *Table) readRendered(d *definition, at place, field api.RenderedField, p
 		if result.data != nil && asText(result.data) != asText(value) {
 			return refuse("%s and %s both match, and differ: name one of them, or its namespace", targets[0].ID(), target.ID())
 		}
-		result.data, result.secret = value, result.secret || made.Secret || origin.Sensitive || field.Kind == "Secret"
+		// Status shows every object's name, so to redact one would hide nothing.
+		isIdentity := len(path) == 2 && path[0].Key == "metadata" && (path[1].Key == "name" || path[1].Key == "namespace")
+		result.data, result.secret = value, result.secret || made.Secret || !isIdentity && (origin.Sensitive || field.Kind == "Secret")
 	}
 	return result
 }

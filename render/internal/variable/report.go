@@ -25,8 +25,8 @@ type Report struct {
 	Problems, Warnings api.Problems
 }
 
-// Report makes the checks that need every definition and every use.
-func (t *Table) Report() Report {
+// Report makes the checks that need every definition and every use. Unless allRead, a value may have uses that were not seen.
+func (t *Table) Report(allRead bool) Report {
 	byName := t.evaluateAll()
 	var report Report
 	for _, name := range slices.Sorted(maps.Keys(byName)) {
@@ -39,7 +39,7 @@ func (t *Table) Report() Report {
 	}
 	for name, values := range t.values {
 		for _, v := range values {
-			t.checkValue(name, v, byName[name])
+			t.checkValue(name, v, byName[name], allRead && len(t.unknown) == 0)
 		}
 	}
 	t.failUnknown(byName)
@@ -129,13 +129,14 @@ func (t *Table) resolved(d *definition) api.ResolvedValue {
 	return result
 }
 
-func (t *Table) checkValue(name string, v *value, definitions []*definition) {
+func (t *Table) checkValue(name string, v *value, definitions []*definition, allUsesKnown bool) {
 	reached := slices.DeleteFunc(slices.Clone(definitions), func(d *definition) bool { return v.definitionFrom != "" && v.definitionFrom != d.from })
 	switch {
-	case len(reached) == 0:
-		t.warn(v.place, "the value of %q is not used: %s does not define it%s", name, v.definitionFrom, definedIn(definitions))
 	case conflict(reached):
 		t.fail(v.place, "the definitions of %q conflict%s: give each its own value, with definitionFrom or --set DIR:%[1]s=VALUE", name, definedIn(reached))
+	case !allUsesKnown:
+	case len(reached) == 0:
+		t.warn(v.place, "the value of %q is not used: %s does not define it%s", name, v.definitionFrom, definedIn(definitions))
 	case !slices.ContainsFunc(reached, func(d *definition) bool { return len(d.uses) > 0 }):
 		t.warn(v.place, "the value of %q is not used: nothing refers to ${vars.%s}", name, name)
 	}

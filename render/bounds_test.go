@@ -1,0 +1,149 @@
+package render
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"runtime"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"golang.org/x/text/encoding/unicode"
+
+	"moor.dev/moor/render/internal/document"
+)
+
+const (
+	endlessLoop = "{{ range until 100000 }}{{ range until 100000 }}{{ range until 100000 }}{{ end }}{{ end }}{{ end }}"
+	oneObject   = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: a}\n"
+)
+
+func chartOf(template string) Input {
+	return Input{Files: repositoryOf("-- Chart.yaml --\n{apiVersion: v2, name: c, version: 1.0.0}\n-- templates/a.yaml --\n" + template)}
+}
+
+func repeated(count int, line func(i int) string) string {
+	var text strings.Builder
+	for i := range count {
+		text.WriteString(line(i))
+	}
+	return text.String()
+}
+
+func TestLimits(t *testing.T) {
+	aliases := oneObject + "l0: &l0 [x]\n" + repeated(11, func(i int) string {
+		return fmt.Sprintf("l%d: &l%[1]d [%s]\n", i+1, strings.Repeat(fmt.Sprintf("*l%d, ", i), 9))
+	})
+	doubling := "variables:\n- {name: v0, value: x}\n" + repeated(40, func(i int) string {
+		return fmt.Sprintf("- {name: v%d, value: '${vars.v%d}${vars.v%[2]d}'}\n", i+1, i)
+	})
+	inclusions := repeated(30, func(i int) string {
+		return fmt.Sprintf("-- %d/kustomization.yaml --\nresources: [../%d, ./../%[2]d]\n", i, i+1)
+	}) + "-- 30/kustomization.yaml --\nresources: []\n-- kustomization.yaml --\nresources: ['0']"
+	const kustomization = "\n-- kustomization.yaml --\nresources: [a.yaml]"
+	renderer := newRenderer(t, 5*time.Minute)
+	for _, c := range []struct{ name, archive, want string }{
+		{"aliases", "-- a.yaml --\n" + aliases, "aliases add more than the limit"},
+		{"aliases under kustomize", "-- a.yaml --\n" + aliases + kustomization, "aliases add more than the limit"},
+		{"an alias in itself", "-- a.yaml --\n" + oneObject + "self: &self [*self]" + kustomization, "a.yaml:4: values are nested deeper"},
+		{"depth", "-- a.json --\n" + strings.Repeat("[", 300) + strings.Repeat("]", 300), "a.json:1: values are nested deeper"},
+		{"size", "-- a.yaml --\n" + strings.Repeat("#", document.MaxFileSize), "a.yaml: the file is larger than the limit"},
+		{"values", "-- a.yaml --\n[" + strings.Repeat("a,", 1_000_001) + "]", "a.yaml: the file has more than the limit"},
+		{"objects", "-- a.yaml --\n" + strings.Repeat(oneObject+"---\n", 50_001) + kustomization, "a.yaml: the render is past the limit"},
+		{"variables that double", "-- moor.yaml --\n" + doubling, "variables add more than the limit"},
+		{"inclusions that double", inclusions, "included more than the limit"},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			_, err := renderer.Render(t.Context(), Input{Files: repositoryOf(c.archive)})
+			if err == nil || !strings.Contains(err.Error(), c.want) || strings.Contains(err.Error(), "\n") {
+				t.Errorf("got %.500v, want only %q", err, c.want)
+			}
+		})
+	}
+}
+
+func TestAChartThatRunsAwayFailsAlone(t *testing.T) {
+	renderer := newRenderer(t, time.Minute)
+	for template, want := range map[string]string{
+		`{{ $kept := repeat 1000000000 "x" }}` + endlessLoop: "Chart.yaml:1: the render needs more than the limit of 512 MiB",
+		`{{ $d := dict }}{{ $_ := set $d "d" $d }}{{ $d }}`:  "Chart.yaml:1: the render overflowed its stack",
+	} {
+		if _, err := renderer.Render(t.Context(), chartOf(template)); err == nil || !strings.HasPrefix(err.Error(), want) {
+			t.Errorf("got %v, want %q", err, want)
+		}
+		mustRender(t, renderer, chartOf(oneObject))
+	}
+	const want = "Chart.yaml:1: the render was stopped after 1s"
+	if _, err := newRenderer(t, time.Second).Render(t.Context(), chartOf(endlessLoop)); err == nil || !strings.HasPrefix(err.Error(), want) {
+		t.Errorf("got %v, want %q", err, want)
+	}
+}
+
+// announcing is a cluster that tells when a chart has begun to render.
+type announcing struct {
+	world
+	begun *sync.WaitGroup
+}
+
+func (a announcing) Lookup(context.Context, string, string, string, string) (map[string]any, error) {
+	a.begun.Done()
+	return map[string]any{}, nil
+}
+
+func TestLoopsDoNotHoldUpOtherRendersAndEndWhenCancelled(t *testing.T) {
+	renderer := newRenderer(t, time.Hour)
+	ctx, cancel := context.WithCancel(t.Context())
+	var begun, ended sync.WaitGroup
+	for range min(runtime.GOMAXPROCS(0), 4) {
+		in := chartOf(`{{ $_ := lookup "v1" "Pod" "a" "b" }}` + endlessLoop)
+		in.Cluster = announcing{begun: &begun}
+		begun.Add(1)
+		ended.Go(func() {
+			if _, err := renderer.Render(ctx, in); !errors.Is(err, context.Canceled) {
+				t.Errorf("a cancelled render gave %v", err)
+			}
+		})
+	}
+	begun.Wait()
+	mustRender(t, renderer, chartOf(oneObject))
+	cancel()
+	ended.Wait()
+}
+
+func TestFilesAsPeopleSaveThem(t *testing.T) {
+	clean := map[string]string{
+		"two.yaml":           oneObject + "data:\n  text: |\n    é\n    ${vars.v}\n---\n" + strings.Replace(oneObject, "name: a", "name: b", 1),
+		"moor.yaml":          "variables:\n  - name: v\n    value: é\n",
+		"settings.env":       "A=é\nB=2\n",
+		"kustomization.yaml": "resources:\n  - two.yaml\nconfigMapGenerator:\n  - name: c\n    envs: [settings.env]\n",
+	}
+	utf16 := func(order unicode.Endianness) func(string) string {
+		return func(text string) string {
+			encoded, _ := unicode.UTF16(order, unicode.UseBOM).NewEncoder().String(text)
+			return encoded
+		}
+	}
+	renderer := newRenderer(t, time.Minute)
+	render := func(path string, save func(string) string) string {
+		files := repositoryOf("")
+		for name, text := range clean {
+			files.write(name, save(text))
+		}
+		return describe(mustRender(t, renderer, Input{Files: files, Path: path}), nil, false)
+	}
+	for _, path := range []string{".", "two.yaml"} {
+		want := render(path, strings.Clone)
+		for name, save := range map[string]func(string) string{
+			"BOM":       func(text string) string { return "\uFEFF" + text },
+			"CRLF":      strings.NewReplacer("\n", "\r\n").Replace,
+			"UTF-16 LE": utf16(unicode.LittleEndian),
+			"UTF-16 BE": utf16(unicode.BigEndian),
+		} {
+			if got := render(path, save); got != want {
+				t.Errorf("%s of %s gives\n%swant\n%s", name, path, got, want)
+			}
+		}
+	}
+}

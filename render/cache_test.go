@@ -1,0 +1,178 @@
+package render
+
+import (
+	"fmt"
+	"io/fs"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"moor.dev/moor/api"
+)
+
+const cachedRepository = `
+-- moor.yaml --
+variables:
+  - {name: zone, valueFrom: {live: {apiVersion: v1, kind: ConfigMap, namespace: n, name: facts, fieldPath: data.zone}}}
+-- plain/a.yaml --
+{apiVersion: v1, kind: ConfigMap, metadata: {name: a}, data: {zone: "${vars.zone}"}}
+-- plain/b.yaml --
+{apiVersion: v1, kind: ConfigMap, metadata: {name: b}}
+-- stamped/c.yaml --
+{apiVersion: v1, kind: ConfigMap, metadata: {name: c}, data: {commit: "${git.commit}"}}
+-- overlay/kustomization.yaml --
+resources: [../plain/b.yaml, "https://example.com/d.yaml"]
+-- chart/Chart.yaml --
+{apiVersion: v2, name: chart, version: 1.0.0}
+-- chart/templates/s.yaml --
+{apiVersion: v1, kind: Secret, metadata: {name: s}, stringData: {password: "{{ randAlphaNum 20 }}", zone: "{{ (lookup "v1" "ConfigMap" "n" "other").zone }}"}}
+`
+
+const cachedWorld = `
+-- @live/ConfigMap/n/facts --
+data: {zone: eu1}
+-- @live/ConfigMap/n/other --
+zone: eu1
+-- @https://example.com/d.yaml --
+{apiVersion: v1, kind: ConfigMap, metadata: {name: d}}
+`
+
+func TestARenderIsRepeatedOnlyWhenWhatItReadChanges(t *testing.T) {
+	const object = "{apiVersion: v1, kind: ConfigMap, metadata: {name: new}}"
+	inFile := func(name, text string) func(*Input) {
+		return func(in *Input) { in.Files.(repository).write(name, text) }
+	}
+	inWorld := func(name, text string) func(*Input) { return func(in *Input) { in.Cluster.(world).write(name, text) } }
+	renderer := newRenderer(t, time.Minute)
+	for _, c := range []struct {
+		name, path string
+		change     func(*Input)
+		cached     bool
+		opens      []string
+	}{
+		{"another directory", "plain", inFile("stamped/c.yaml", object), true, nil},
+		{"a commit that is not used", "plain", func(in *Input) { in.Commit = "2" }, true, nil},
+		{"another field of a live object", "plain", inWorld("@live/ConfigMap/n/facts", "data: {zone: eu1, b: c}"), true, nil},
+		{"one file", "plain", inFile("plain/b.yaml", object), false, []string{"moor.yaml", "plain/b.yaml"}},
+		{"a new file", "plain", inFile("plain/new.yaml", object), false, []string{"moor.yaml", "plain/new.yaml"}},
+		{"a live value", "plain", inWorld("@live/ConfigMap/n/facts", "data: {zone: us}"), false, []string{"moor.yaml", "plain/a.yaml"}},
+		{"a new moor.yaml", "plain", inFile("plain/moor.yaml", "exclude: [b.yaml]"), false, []string{"moor.yaml", "plain/moor.yaml"}},
+		{"a transform", "plain", func(in *Input) { in.Transforms = []api.Transform{{Namespace: "x"}} }, false, []string{"moor.yaml"}},
+		{"a commit that is used", "stamped", func(in *Input) { in.Commit = "2" }, false, []string{"moor.yaml", "stamped/c.yaml"}},
+		{"a file that no kustomization lists", "overlay", inFile("plain/a.yaml", object), true, nil},
+		{"a base", "overlay", inFile("plain/b.yaml", object), false, nil},
+		{"a remote file", "overlay", inWorld("@https://example.com/d.yaml", object), false, nil},
+		{"only the record of random values", "chart", func(*Input) {}, true, nil},
+		{"a lookup", "chart", inWorld("@live/ConfigMap/n/other", "zone: us"), false, nil},
+		{"a new template", "chart", inFile("chart/templates/new.yaml", object), false, nil},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			files, outside := repositoryOf(cachedRepository), world{repositoryOf(cachedWorld)}
+			in := Input{Key: c.name, Files: files, Path: c.path, Commit: "1", Cluster: outside, Remote: outside}
+			before := mustRender(t, renderer, in)
+			in.Generated, *files.opened = before.Generated, nil
+			c.change(&in)
+			after := mustRender(t, renderer, in)
+			if same := after.Manifest.Digest() == before.Manifest.Digest(); after.Cached != c.cached || same != c.cached {
+				t.Errorf("cached: %t, the same objects: %t; want %t", after.Cached, same, c.cached)
+			}
+			if (c.cached || c.opens != nil) && !slices.Equal(*files.opened, c.opens) {
+				t.Errorf("opened %v, want %v", *files.opened, c.opens)
+			}
+			renderer.Forget(in.Key)
+			if fresh := mustRender(t, renderer, in); fresh.Cached || describe(fresh, nil, true) != describe(after, nil, true) {
+				t.Errorf("with the cache:\n%swithout:\n%s", describe(after, nil, true), describe(fresh, nil, true))
+			}
+		})
+	}
+}
+
+func TestARemovedTransformLeavesNoTrace(t *testing.T) {
+	renderer := newRenderer(t, time.Minute)
+	in := Input{Key: "k", Files: repositoryOf(cachedRepository), Path: "plain/b.yaml"}
+	before := describe(mustRender(t, renderer, in), nil, false)
+	overridden := in
+	overridden.Transforms = []api.Transform{{Labels: map[string]string{"extra": "1"}}}
+	if with := describe(mustRender(t, renderer, overridden), nil, false); !strings.Contains(with, "extra") {
+		t.Fatalf("the transform did nothing: %s", with)
+	}
+	if after := describe(mustRender(t, renderer, in), nil, false); after != before {
+		t.Errorf("got %s, want %s", after, before)
+	}
+}
+
+func mustRender(t testing.TB, renderer *Renderer, in Input) Result {
+	t.Helper()
+	result, err := renderer.Render(t.Context(), in)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return result
+}
+
+// digested is a repository whose digests cost nothing, as those of Git do.
+type digested struct {
+	repository
+	digests map[string]string
+}
+
+func (d digested) Digest(name string) (string, error) {
+	if digest, known := d.digests[name]; known {
+		return digest, nil
+	}
+	return "", fs.ErrNotExist
+}
+
+func manyObjects(count int, settings string) digested {
+	files := digested{repositoryOf(""), map[string]string{".": "1", "moor.yaml": "1"}}
+	files.write("moor.yaml", "variables: [{name: zone, value: eu1}, {name: replicas, schema: {type: integer, default: 2}}]\n"+settings)
+	for i := range count {
+		name := fmt.Sprintf("app%d.yaml", i/4)
+		files.digests[name] = "1"
+		text := fmt.Sprintf("---\napiVersion: apps/v1\nkind: Deployment\nmetadata: {name: app%d, namespace: shop}\nspec:\n  replicas: ${vars.replicas}\n"+
+			"  template:\n    spec:\n      containers:\n        - name: main\n          image: ${vars.zone}.example.com/app:1\n", i)
+		if before := files.MapFS[name]; before != nil {
+			text = string(before.Data) + text
+		}
+		files.write(name, text)
+	}
+	return files
+}
+
+func BenchmarkSubstitution(b *testing.B) { benchmarkSizes(b, "") }
+
+func BenchmarkSubstitutionAndTransforms(b *testing.B) {
+	benchmarkSizes(b, "transforms: [{labels: {zone: '${vars.zone}'}}, {image: {name: eu1.example.com/app, newTag: '2'}}]")
+}
+
+func benchmarkSizes(b *testing.B, settings string) {
+	for _, count := range []int{1000, 10000} {
+		b.Run(fmt.Sprint(count), func(b *testing.B) {
+			renderer, in := newRenderer(b, time.Minute), Input{Files: manyObjects(count, settings)}
+			for b.Loop() {
+				mustRender(b, renderer, in)
+			}
+		})
+	}
+}
+
+func BenchmarkOneChangedFileOf250(b *testing.B) {
+	files := manyObjects(1000, "")
+	renderer, in := newRenderer(b, time.Minute), Input{Key: "k", Files: files, Namespace: "default"}
+	mustRender(b, renderer, in)
+	for i := 0; b.Loop(); i++ {
+		files.digests["app7.yaml"] = fmt.Sprint("changed", i)
+		mustRender(b, renderer, in)
+	}
+}
+
+func BenchmarkSmallKustomization(b *testing.B) {
+	files := manyObjects(4, "")
+	files.write("kustomization.yaml", "{resources: [app0.yaml], namespace: team}")
+	renderer, in := newRenderer(b, time.Minute), Input{Files: files.repository}
+	mustRender(b, renderer, in)
+	for b.Loop() {
+		mustRender(b, renderer, in)
+	}
+}
