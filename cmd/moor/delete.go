@@ -94,9 +94,6 @@ func (p *program) deletionEnded(ctx context.Context, c *cluster, s record) (bool
 		if s.Status, done, err = runner.Finalize(ctx, s.Sync); done || err != nil {
 			return done, err
 		}
-		if len(s.Status.Problems) > 0 {
-			return false, api.Problems(s.Status.Problems)
-		}
 	} else if s.behind() {
 		// A deletion raises the generation, so this status is from before it.
 		return false, nil

@@ -66,11 +66,18 @@ func notes(sync record, vacant vacancy) []note {
 	add(!active, "suspended", "Suspended: the daemon applies and repairs nothing, and does not update this status, until `%s`.", sync.command("resume"))
 	add(active && vacant.absent(sync), "no daemon", "This status may be stale, since %s.", noDaemon(sync))
 	add(sync.Status.ObservedGeneration == 0, "no pass yet", "No pass has ended yet.")
-	add(active && sync.Status.ObservedGeneration > 0 && sync.behind(), "spec changed", "The spec has changed since this status was written.")
+	add(active && sync.Status.ObservedGeneration > 0 && sync.behind(), "spec changed", "The spec has changed since the last pass ended.")
 	add(active && sync.requestPending(), "pass requested", "A requested pass has not ended yet.")
-	add(pin.Commit != "", "pinned", "Pinned to %s until Git renders differently from %s, or `%s`.", short(pin.Commit), short(pin.Rejected), sync.command("resume"))
+	add(pin.Commit != "", "pinned", "Pinned to %s until %s.", short(pin.Commit), endOfPin(sync))
 	add(sync.Spec.Mode == api.Observe, "observing", "Observing: differences are reported, and nothing is written.")
 	return found
+}
+
+func endOfPin(sync record) string {
+	if sync.Spec.Pin.Rejected == "" {
+		return "`" + sync.command("resume") + "`"
+	}
+	return fmt.Sprintf("Git renders differently from %s, or `%s`", short(sync.Spec.Pin.Rejected), sync.command("resume"))
 }
 
 // printDetail prints all that is known of one Sync.

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -9,6 +8,8 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"moor.dev/moor/api"
 )
@@ -47,13 +48,14 @@ func (p *program) rollback(ctx context.Context, name, to string) error {
 	if err != nil {
 		return err
 	}
-	if s, err = c.patch(ctx, name, fields{"spec": fields{"pin": pin}}); err != nil {
+	if s, err = c.patch(ctx, name, fields{"spec": fields{"pin": fields{"commit": pin.Commit, "rejected": pin.Rejected}}}); err != nil {
 		return err
 	}
 	p.out.line(plain, "Pinned %s to %s", name, oneLine(describeCommit(s.Status, pin.Commit, time.Now())))
-	p.out.line(plain, "It stays there until Git renders differently from %s, or `%s`.", short(pin.Rejected), s.command("resume"))
+	p.out.line(plain, "It stays there until %s.", endOfPin(s))
 	if s.Spec.Suspend {
-		p.log.line(yellow, "%s is suspended: `%s` applies the pin.", name, s.command("apply"))
+		p.log.line(yellow, "%s is suspended, and resuming drops the pin. To have it applied:", name)
+		p.log.line(yellow, `  kubectl patch sync %s -n %s --type merge -p '{"spec":{"suspend":false}}'`, name, s.Namespace)
 	} else {
 		p.noteAbsentDaemon(ctx, c, s)
 	}
@@ -64,13 +66,19 @@ func rollbackPin(s record, to string) (pin api.Pin, err error) {
 	if s.undecodable != nil {
 		return pin, s.undecodable
 	}
-	pin.Rejected = cmp.Or(s.Spec.Pin.Rejected, s.Status.AttemptedCommit)
-	if pin.Rejected == "" {
+	switch {
+	case s.Status.AttemptedCommit == "":
 		return pin, fmt.Errorf("%s has reached no commit yet, so there is none to go back from: see `%s`", s.Name, s.command("status"))
+	case s.Spec.Pin.Commit != "":
+		pin.Rejected = s.Spec.Pin.Rejected
+	case meta.IsStatusConditionPresentAndEqual(s.Status.Conditions, api.Synced, metav1.ConditionUnknown):
+		// A pass is stuck, and the status does not name its commit yet. To reject the one before would lift the pin at once.
+	default:
+		pin.Rejected = s.Status.AttemptedCommit
 	}
 	if to == "" {
 		pin.Commit, err = lastHealthy(s, pin.Rejected)
-	} else if pin.Commit, err = findCommit(s, strings.ToLower(to)); pin.Commit == pin.Rejected {
+	} else if pin.Commit, err = findCommit(s, strings.ToLower(to)); err == nil && pin.Commit == pin.Rejected {
 		err = fmt.Errorf("%s is the commit to go back from: choose another, or follow Git with `%s`", short(pin.Commit), s.command("resume"))
 	}
 	return pin, err
