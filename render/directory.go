@@ -22,6 +22,7 @@ type exclusion struct {
 // directory renders a directory by its kind, and runs its transforms. spec is the Sync's settings
 // when this is the Sync's path, and otherwise nil.
 func (r *run) directory(t *tree.Tree, dir string, spec *tree.Directory, outer ...exclusion) manifest.Manifest {
+	dir = t.Home(dir)
 	settings := t.Directory(dir)
 	layers := []*tree.Directory{settings}
 	if spec != nil {

@@ -62,7 +62,8 @@ type Result struct {
 	Cached bool
 }
 
-// Files is a tree that can tell whether a part of it changed without reading that part.
+// Files is a tree that can tell whether a part of it changed without reading that part. One with
+// symlinks should also have `RealPath(name string) (string, error)`, which follows them.
 type Files interface {
 	fs.FS
 	// Digest identifies a file's content, or a directory's own listing.

@@ -5,7 +5,6 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"strings"
 	"testing"
@@ -44,9 +43,9 @@ func repositoryOf(archive string) repository {
 
 func (r repository) write(name, text string) { r.MapFS[name] = &fstest.MapFile{Data: []byte(text)} }
 
-func (r repository) Open(name string) (fs.File, error) {
+func (r repository) ReadFile(name string) ([]byte, error) {
 	*r.opened = append(*r.opened, name)
-	return r.MapFS.Open(name)
+	return r.MapFS.ReadFile(name)
 }
 
 func (r repository) Digest(name string) (string, error) {

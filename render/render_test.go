@@ -14,6 +14,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"testing/fstest"
 	"time"
 
 	"github.com/google/go-cmp/cmp"
@@ -178,5 +179,38 @@ func TestThePageOnScope(t *testing.T) {
 	}
 	if !slices.ContainsFunc(result.Values, func(v api.ResolvedValue) bool { return v.Scope != "." }) {
 		t.Error("the example has no inner scope")
+	}
+}
+
+// linking is a repository in which `current` is a symlink to `deep/prod`.
+type linking struct{ repository }
+
+func (linking) RealPath(name string) (string, error) {
+	return strings.Replace(name, "current", "deep/prod", 1), nil
+}
+
+func (l linking) Digest(name string) (string, error) {
+	name, _ = l.RealPath(name)
+	return l.repository.Digest(name)
+}
+
+func TestAKustomizationBehindASymlinkFindsItsRealNeighbours(t *testing.T) {
+	files := linking{repositoryOf(`
+-- top/kustomization.yaml --
+resources: [../current]
+-- deep/prod/kustomization.yaml --
+resources: [../a.yaml]
+-- deep/a.yaml --
+{apiVersion: v1, kind: ConfigMap, metadata: {name: right}}
+-- a.yaml --
+{apiVersion: v1, kind: ConfigMap, metadata: {name: wrong}}
+`)}
+	files.MapFS["current"] = &fstest.MapFile{Mode: fs.ModeSymlink, Data: []byte("deep/prod")}
+	renderer := newRenderer(t, time.Minute)
+	for _, path := range []string{"current", "top"} {
+		got := describe(mustRender(t, renderer, Input{Files: files, Path: path}), nil, false)
+		if want := "deep/a.yaml:1: ConfigMap right {}\n"; got != want {
+			t.Errorf("%s gives %q, want %q", path, got, want)
+		}
 	}
 }

@@ -110,9 +110,11 @@ func (r *run) locate() (name, dir string, err error) {
 	case err != nil:
 		return ".", ".", tree.Placed(name, 0, err)
 	case isDirectory:
+		name = r.tree.Home(name)
 		return name, name, nil
 	case base == tree.SettingsName || base == "Chart.yaml" || slices.Contains(tree.KustomizationNames, base):
-		return path.Dir(name), path.Dir(name), nil
+		name = r.tree.Home(path.Dir(name))
+		return name, name, nil
 	}
 	return name, path.Dir(name), nil
 }

@@ -3,12 +3,10 @@ package chart
 import (
 	"bytes"
 	"errors"
-	"fmt"
 	"io/fs"
 	"path"
 	"time"
 
-	"moor.dev/moor/render/internal/document"
 	"moor.dev/moor/render/internal/tree"
 	"moor.dev/moor/render/internal/worker"
 )
@@ -29,10 +27,7 @@ func fileAnswers(t *tree.Tree) worker.Methods {
 			return listed, err
 		}),
 		"read": worker.Handle(func(name string) ([]byte, error) {
-			data, err := t.Stored(name, document.MaxFileSize)
-			if len(data) > document.MaxFileSize {
-				return nil, fmt.Errorf("%s is larger than the limit of %d MiB", t.Name(name), document.MaxFileSize>>20)
-			}
+			data, err := t.Stored(name)
 			if !t.Count(t.Name(name), 0, len(data)) {
 				return nil, errors.New("the render was stopped")
 			}

@@ -113,9 +113,17 @@ func decoderOf(text []byte) func() (*Node, error) {
 	}
 }
 
-func checkText(file string, text []byte) error {
-	if len(text) > MaxFileSize {
+// CheckSize refuses a file that is past the limit.
+func CheckSize(file string, size int64) error {
+	if size > MaxFileSize {
 		return Problem(file, 0, "the file is larger than the limit of %d MiB: split it", MaxFileSize>>20)
+	}
+	return nil
+}
+
+func checkText(file string, text []byte) error {
+	if err := CheckSize(file, int64(len(text))); err != nil {
+		return err
 	}
 	entries := 0
 	for _, mark := range []string{"\n", "\r", ",", "[", "{", "- ", "? "} {
@@ -135,4 +143,3 @@ func checkText(file string, text []byte) error {
 	}
 	return Problem(file, number, "the text is not UTF-8: save the file as UTF-8")
 }
-

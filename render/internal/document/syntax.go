@@ -22,6 +22,16 @@ var advice = []struct {
 	{"found character that cannot start any token", "indent with spaces, and put a value that starts with @, % or ` in quotes", false},
 }
 
+// pasted finds what copying from a web page or another format leaves, on the failing line or the one before.
+var pasted = []struct {
+	pattern *regexp.Regexp
+	cause   string
+}{
+	{regexp.MustCompile("(?m)^```"), "remove the ``` of Markdown"},
+	{regexp.MustCompile(`(?m)^\s*(//|/\*)`), "// and /* start no comment: remove it, or use #"},
+	{regexp.MustCompile(`\x{a0}`), "there is a no-break space on this line or the one before: replace it with a space"},
+}
+
 func syntaxProblem(file string, text []byte, err error) error {
 	line, message := 1, strings.TrimPrefix(err.Error(), "yaml: ")
 	if parts := numberedError.FindStringSubmatch(message); parts != nil {
@@ -36,7 +46,16 @@ func syntaxProblem(file string, text []byte, err error) error {
 			message = row.text
 		}
 	}
-	return Problem(file, failingLine(text, err, line), "invalid YAML: %s", message)
+	line = failingLine(text, err, line)
+	lines := bytes.SplitAfterN(text, []byte("\n"), line+1)
+	end := min(line, len(lines))
+	near := bytes.Join(lines[max(end-2, 0):end], nil)
+	for _, row := range pasted {
+		if row.pattern.Match(near) {
+			message = row.cause
+		}
+	}
+	return Problem(file, line, "invalid YAML: %s", message)
 }
 
 // failingLine finds the first line with which the text gives this error. The parser's own number may

@@ -145,6 +145,8 @@ func protectQuotes(generator *document.Node) (afterwards func()) {
 }
 
 // followPaths mounts all that the kustomization names, and changes the entries that the worker knows by another name.
+//
+//nolint:staticcheck // Repositories use the fields that kustomize has deprecated.
 func (in *inclusion) followPaths() {
 	k := &in.kustomization
 	each(k.Resources, func(entry string) string { return in.resource(entry, in.configures) })

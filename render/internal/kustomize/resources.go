@@ -37,6 +37,9 @@ func (in *inclusion) resource(entry string, configures *inclusion) string {
 
 func (in *inclusion) component(entry string) string {
 	t, dir, err := in.locate(entry)
+	if err == nil && t != nil {
+		dir = t.Home(dir)
+	}
 	if err == nil && (t == nil || len(t.Kustomizations(dir)) == 0) {
 		err = fmt.Errorf("%s is not a directory with a kustomization of kind Component", shown(entry))
 	}
@@ -58,6 +61,7 @@ func (in *inclusion) directory(entry string, t *tree.Tree, dir string, configure
 	if in.inclusions > maxInclusions {
 		return entry
 	}
+	dir = t.Home(dir)
 	isKustomization := len(t.Kustomizations(dir)) > 0
 	err := in.mayEnter(t.Name(dir))
 	if err == nil && !isKustomization && !t.IsChart(dir) {

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"sigs.k8s.io/kustomize/api/types"
 )
 
 // kustomize's own `vars` are global to a build. A name that more than one inclusion declares gets a
@@ -58,7 +60,7 @@ func (b *build) runWithScopedVars() ([]json.RawMessage, bool) {
 func (b *build) scopeVars() *varScopes {
 	scopes := &varScopes{declarers: map[string][]*inclusion{}, probing: true}
 	for _, in := range b.all {
-		for _, v := range in.kustomization.Vars {
+		for _, v := range in.vars() {
 			if !slices.Contains(scopes.declarers[v.Name], in) {
 				scopes.declarers[v.Name] = append(scopes.declarers[v.Name], in)
 			}
@@ -70,13 +72,17 @@ func (b *build) scopeVars() *varScopes {
 		}
 	}
 	for _, in := range b.all {
-		for i, v := range in.kustomization.Vars {
+		for i, v := range in.vars() {
 			if scopes.declarers[v.Name] != nil {
-				in.kustomization.Vars[i].Name = in.scoped(v.Name)
+				in.vars()[i].Name = in.scoped(v.Name)
 			}
 		}
 	}
 	return scopes
+}
+
+func (in *inclusion) vars() []types.Var {
+	return in.kustomization.Vars //nolint:staticcheck // Deprecated, and still in many repositories.
 }
 
 // scoped does not depend on the inclusion's number, because a generator's hash may cover it.
@@ -143,7 +149,7 @@ func (s *varScopes) agree(built []json.RawMessage) bool {
 func (p probe) fail(values []string, object json.RawMessage) {
 	var listed []string
 	for i, declarer := range p.candidates {
-		for _, v := range declarer.kustomization.Vars {
+		for _, v := range declarer.vars() {
 			if v.Name == declarer.scoped(p.name) && v.ObjRef.Kind == "Secret" {
 				values[i] = "(redacted)"
 			}

@@ -119,6 +119,15 @@ func (t *Tree) Kustomizations(dir string) []string {
 	return found
 }
 
+// Home returns where a kustomization's directory really is, since kustomize follows `..` from there and
+// not from a symlink to it. Any other directory is its own home.
+func (t *Tree) Home(dir string) string {
+	if home, err := t.ask(question{realPath, dir}); err == nil && home != dir && len(t.Kustomizations(dir)) > 0 {
+		return home
+	}
+	return dir
+}
+
 // IsChart reports whether a directory holds a chart, or names one in its moor.yaml.
 func (t *Tree) IsChart(dir string) bool {
 	return t.Has(path.Join(dir, "Chart.yaml")) || document.Get(t.Directory(dir).Root, "helm", "chart") != nil

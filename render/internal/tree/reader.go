@@ -88,8 +88,8 @@ var encryptedValue = regexp.MustCompile(`ENC\[AES256_GCM,data:[^,\s]*,iv:`)
 // Open checks and decrypts the content of a file.
 func (r *Reader) Open(name string, data []byte) (File, error) {
 	file := File{Name: name, Data: data}
-	if len(data) > document.MaxFileSize {
-		return file, document.Problem(name, 0, "the file is larger than the limit of %d MiB: split it", document.MaxFileSize>>20)
+	if err := document.CheckSize(name, int64(len(data))); err != nil {
+		return file, err
 	}
 	text := document.Text(data)
 	if err := RefusePointer(name, text); err != nil {

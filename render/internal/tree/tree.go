@@ -3,7 +3,6 @@ package tree
 import (
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"path"
 	"strings"
@@ -30,10 +29,22 @@ type Tree struct {
 // Reads is the questions that were put to a tree, and its answers.
 type Reads map[question]string
 
-// question asks for a digest or, with onlyKind, whether a name is a file or a directory.
 type question struct {
-	name     string
-	onlyKind bool
+	about topic
+	name  string
+}
+
+type topic int
+
+const (
+	digest topic = iota
+	kind
+	realPath
+)
+
+// linked is Files that can say where a name leads once its symlinks are followed.
+type linked interface {
+	RealPath(name string) (string, error)
 }
 
 // Tree starts to read a repository. A remote one has an address.
@@ -52,12 +63,18 @@ func (reads Reads) Hold(files Files) bool {
 }
 
 func (q question) ask(files Files) (answer string, err error) {
-	if !q.onlyKind {
+	switch links, hasLinks := files.(linked); {
+	case q.about == digest:
 		answer, err = files.Digest(q.name)
-	} else if info, statErr := fs.Stat(files, q.name); statErr != nil {
-		err = statErr
-	} else if answer = "file"; info.IsDir() {
-		answer = "directory"
+	case q.about == kind:
+		var info fs.FileInfo
+		if info, err = fs.Stat(files, q.name); err == nil && info.IsDir() {
+			answer = "directory"
+		}
+	case hasLinks:
+		answer, err = links.RealPath(q.name)
+	default:
+		answer = q.name
 	}
 	if err != nil {
 		return fmt.Sprint("failed, absent: ", errors.Is(err, fs.ErrNotExist)), err
@@ -89,12 +106,12 @@ func Join(dir, relative string) (string, error) {
 }
 
 // Digest identifies a file's content.
-func (t *Tree) Digest(name string) (string, error) { return t.ask(question{name: name}) }
+func (t *Tree) Digest(name string) (string, error) { return t.ask(question{digest, name}) }
 
 // IsDirectory tells a directory from a file.
 func (t *Tree) IsDirectory(name string) (bool, error) {
-	kind, err := t.ask(question{name, true})
-	return kind == "directory", t.explain(name, err)
+	answer, err := t.ask(question{kind, name})
+	return answer == "directory", t.explain(name, err)
 }
 
 // Has reports whether a name exists. One that cannot be read does, so that reading it fails aloud.
@@ -112,22 +129,25 @@ func (t *Tree) List(dir string) ([]fs.DirEntry, error) {
 	return entries, t.explain(dir, err)
 }
 
-// Stored returns a file's bytes as they are, up to one more than limit.
-func (t *Tree) Stored(name string, limit int64) ([]byte, error) {
+// Stored returns a file's bytes as they are. One that is too large is refused unread.
+func (t *Tree) Stored(name string) ([]byte, error) {
 	if _, err := t.Digest(name); err != nil {
 		return nil, t.explain(name, err)
 	}
-	file, err := t.files.Open(name)
+	info, err := fs.Stat(t.files, name)
 	if err != nil {
 		return nil, t.explain(name, err)
 	}
-	data, err := io.ReadAll(io.LimitReader(file, limit+1))
-	return data, t.explain(name, errors.Join(err, file.Close()))
+	if err := document.CheckSize(t.Name(name), info.Size()); err != nil {
+		return nil, err
+	}
+	data, err := fs.ReadFile(t.files, name)
+	return data, t.explain(name, err)
 }
 
 // Read returns a file, checked and decrypted.
 func (t *Tree) Read(name string) (File, error) {
-	data, err := t.Stored(name, document.MaxFileSize)
+	data, err := t.Stored(name)
 	if err != nil {
 		return File{}, err
 	}
