@@ -119,8 +119,17 @@ func (f *Fetcher) checkout(ctx context.Context, repo Repository, ref string, sin
 		return f.checkout(ctx, repo.Related(gitwire.Join(repo.URL, s.url)), pinned.String(), time.Now(), allowed)
 	})
 	if err != nil {
-		c.release()
-		return nil, err
+		defer c.release()
+		return nil, &CommitError{describe(c.commit), err}
 	}
 	return c, nil
 }
+
+// CommitError is a fetch that found its commit, and then could not get all of it.
+type CommitError struct {
+	Commit Commit
+	err    error
+}
+
+func (e *CommitError) Error() string { return e.err.Error() }
+func (e *CommitError) Unwrap() error { return e.err }
