@@ -118,7 +118,7 @@ func (inv *Inventory) timeout() time.Duration {
 }
 
 func (inv *Inventory) resolve(ctx context.Context, objects manifest.Manifest, namespace string) (plan.Targets, error) {
-	return plan.Resolve(objects, namespace, func(gvk schema.GroupVersionKind) (kube.Kind, error) {
+	return plan.Resolve(objects, namespace, inv.record.Installing(), func(gvk schema.GroupVersionKind) (kube.Kind, error) {
 		kind, err := inv.client.Kind(ctx, gvk)
 		if err == nil {
 			return kind, nil
@@ -188,7 +188,7 @@ func (inv *Inventory) lacking(ctx context.Context, s *api.Sync) (store.Applied, 
 
 // Check finds, with no cluster, what a pass would refuse in the objects' annotations.
 func Check(objects manifest.Manifest) (warnings api.Problems, err error) {
-	targets, err := plan.Resolve(objects, "", func(schema.GroupVersionKind) (kube.Kind, error) {
+	targets, err := plan.Resolve(objects, "", false, func(schema.GroupVersionKind) (kube.Kind, error) {
 		return kube.Kind{}, errors.ErrUnsupported
 	})
 	return targets.Warnings.Sorted(), err

@@ -138,7 +138,7 @@ func Drifted(t *Target, entry *store.Entry, facts Facts) bool {
 
 // nextRun returns the run that is due, given the earlier ones, newest first.
 func nextRun(t *Target, runs []*store.Entry, record *store.Record, facts Facts) (Step, bool) {
-	installing := record.Spec == nil
+	installing := record.Installing()
 	due := t.OnUpgrade && !installing || t.OnInstall && installing
 	run := &store.Run{Of: t.ID.Name, Counter: 1, Skipped: !due || t.Hook && facts.TakingOver}
 	if len(runs) > 0 {

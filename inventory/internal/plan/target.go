@@ -55,14 +55,16 @@ type Targets struct {
 type Discover func(schema.GroupVersionKind) (kube.Kind, error)
 
 // Resolve reads each object's annotations, finds its kind and orders it. The error is api.Problems.
-func Resolve(objects manifest.Manifest, namespace string, discover Discover) (Targets, error) {
+func Resolve(objects manifest.Manifest, namespace string, installing bool, discover Discover) (Targets, error) {
 	targets := Targets{ByID: make(map[manifest.ID]*Target, objects.Len()), Ignored: map[manifest.ID]bool{}}
 	known := newCatalogue(objects, discover)
 	var problems api.Problems
 	for o := range objects.All() {
 		t := &Target{ID: o.ID(), Object: o, Digest: o.Digest()}
 		directives, warnings, err := directive.Read(o)
-		t.Directives = directives
+		if t.Directives = directives; installing {
+			t.Wave = t.InstallWave
+		}
 		t.Kind, t.Unserved = known.kind(kinds.GroupKind(t.ID).WithVersion(o.Version()))
 		if t.Kind.Name != "" && !t.Kind.Namespaced {
 			t.ID.Namespace = ""

@@ -115,6 +115,9 @@ func (e *Entry) Declared() manifest.ID {
 	return id
 }
 
+// Installing reports whether no pass has gone through yet.
+func (r *Record) Installing() bool { return r.Spec == nil }
+
 // Sorted returns the entries by identity.
 func (r *Record) Sorted() []*Entry {
 	return slices.SortedFunc(maps.Values(r.Entries), func(a, b *Entry) int { return a.Compare(b.ID) })
