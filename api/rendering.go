@@ -6,7 +6,7 @@ import (
 
 // Rendering is what a Sync and a moor.yaml can both say about how files become objects.
 type Rendering struct {
-	// Variables defines the names that `${vars.NAME}` may refer to.
+	// Variables defines the names that files may refer to.
 	Variables []Variable `json:"variables,omitempty"`
 	// Values gives variables their values.
 	Values []Value `json:"values,omitempty"`

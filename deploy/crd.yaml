@@ -384,8 +384,7 @@ spec:
                   type: object
                 type: array
               variables:
-                description: Variables defines the names that `${vars.NAME}` may refer
-                  to.
+                description: Variables defines the names that files may refer to.
                 items:
                   description: Variable defines a name.
                   properties:

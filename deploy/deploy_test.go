@@ -18,8 +18,12 @@ func TestOptionsReachEveryObject(t *testing.T) {
 	var names []string
 	for _, object := range objects {
 		names = append(names, describe(object))
-		if text, _ := object.MarshalJSON(); strings.Contains(string(text), "moor-system") {
+		text, _ := object.MarshalJSON()
+		if strings.Contains(string(text), "moor-system") {
 			t.Errorf("%s still names the default namespace", describe(object))
+		}
+		if strings.Contains(string(text), "${") {
+			t.Errorf("%s has what a Sync that manages it would take for a variable", describe(object))
 		}
 	}
 	want := []string{
