@@ -22,14 +22,14 @@ var advice = []struct {
 	{"found character that cannot start any token", "indent with spaces, and put a value that starts with @, % or ` in quotes", false},
 }
 
-// pasted finds what copying from a web page or another format leaves, on the failing line or the one before.
+// pasted finds what copying from a web page or another format leaves, on or just above the failing line.
 var pasted = []struct {
 	pattern *regexp.Regexp
 	cause   string
 }{
 	{regexp.MustCompile("(?m)^```"), "remove the ``` of Markdown"},
-	{regexp.MustCompile(`(?m)^\s*(//|/\*)`), "// and /* start no comment: remove it, or use #"},
-	{regexp.MustCompile(`\x{a0}`), "there is a no-break space on this line or the one before: replace it with a space"},
+	{regexp.MustCompile(`(?m)^\s*(//|/\*)`), "the // or /* on or just above this line starts no comment: remove it"},
+	{regexp.MustCompile(`\x{a0}`), "there is a no-break space on or just above this line: replace it with a space"},
 }
 
 func syntaxProblem(file string, text []byte, err error) error {
@@ -49,7 +49,7 @@ func syntaxProblem(file string, text []byte, err error) error {
 	line = failingLine(text, err, line)
 	lines := bytes.SplitAfterN(text, []byte("\n"), line+1)
 	end := min(line, len(lines))
-	near := bytes.Join(lines[max(end-2, 0):end], nil)
+	near := bytes.Join(lines[max(end-3, 0):end], nil)
 	for _, row := range pasted {
 		if row.pattern.Match(near) {
 			message = row.cause
