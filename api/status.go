@@ -21,6 +21,8 @@ type Status struct {
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
 	// AttemptedCommit is the newest commit whose pass has ended, however it ended.
 	AttemptedCommit string `json:"attemptedCommit,omitempty"`
+	// WaitingCommit is the commit of a pass that has not ended, because it waits for a wave or a dependency.
+	WaitingCommit string `json:"waitingCommit,omitempty"`
 	// AppliedCommit is the newest commit applied in full. Held deletions do not hold it back.
 	AppliedCommit string `json:"appliedCommit,omitempty"`
 	// HealthyCommit is the newest applied commit that then became healthy.

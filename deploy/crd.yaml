@@ -724,6 +724,10 @@ spec:
                   - name
                   type: object
                 type: array
+              waitingCommit:
+                description: WaitingCommit is the commit of a pass that has not ended,
+                  because it waits for a wave or a dependency.
+                type: string
               warnings:
                 description: Warnings fail nothing.
                 items:

@@ -35,7 +35,8 @@ func withEnding(status api.Status, o order, end ending) api.Status {
 	if end.reason != reasonSource && end.reason != reasonDependency && end.reason != reasonDeleting && end.reason != reasonInvalid {
 		status.Variables, status.Values = end.rendered.Variables, end.rendered.Values
 	}
-	if end.Waiting != "" {
+	if status.WaitingCommit = ""; end.Waiting != "" {
+		status.WaitingCommit = end.commit.Hash
 		return withCondition(status, o.sync, api.Synced, metav1.ConditionUnknown, end.reason, end.Waiting)
 	}
 	status.ObservedGeneration, status.AttemptedCommit = o.sync.Generation, cmp.Or(end.commit.Hash, status.AttemptedCommit)

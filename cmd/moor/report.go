@@ -87,6 +87,9 @@ func printDetail(s *screen, sync record, vacant vacancy, now time.Time) {
 	if source := sync.Spec.Source; source.URL != "" {
 		rows = append(rows, cells(plain, "Source:", fmt.Sprintf("%s, ref %s, path %s", withoutPassword(source.URL), cmp.Or(source.Ref, "HEAD"), cmp.Or(source.Path, "."))))
 	}
+	if status.WaitingCommit != "" {
+		rows = append(rows, cells(yellow, "Under way:", describeCommit(status, status.WaitingCommit, now)))
+	}
 	if status.AttemptedCommit != "" {
 		rows = append(rows, cells(plain, "Commit:", describeCommit(status, status.AttemptedCommit, now)))
 	}

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -8,8 +9,6 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"moor.dev/moor/api"
 )
@@ -71,10 +70,8 @@ func rollbackPin(s record, to string) (pin api.Pin, err error) {
 		return pin, fmt.Errorf("%s has reached no commit yet, so there is none to go back from: see `%s`", s.Name, s.command("status"))
 	case s.Spec.Pin.Commit != "":
 		pin.Rejected = s.Spec.Pin.Rejected
-	case meta.IsStatusConditionPresentAndEqual(s.Status.Conditions, api.Synced, metav1.ConditionUnknown):
-		// A pass is stuck, and the status does not name its commit yet. To reject the one before would lift the pin at once.
 	default:
-		pin.Rejected = s.Status.AttemptedCommit
+		pin.Rejected = cmp.Or(s.Status.WaitingCommit, s.Status.AttemptedCommit)
 	}
 	if to == "" {
 		pin.Commit, err = lastHealthy(s, pin.Rejected)

@@ -4,8 +4,6 @@ import (
 	"strings"
 	"testing"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
 	"moor.dev/moor/api"
 )
 
@@ -13,16 +11,15 @@ func TestRollbackChoosesItsCommit(t *testing.T) {
 	hash := func(letter string) string { return strings.Repeat(strings.ToLower(letter), fullHashLength) }
 	// A history has a letter for each pass, newest first; a capital is a healthy one. A pin is its commit, then the rejected one.
 	for _, c := range []struct {
-		name, history, healthy, pin, to, want, problem string
-		synced                                         metav1.ConditionStatus
+		name, history, healthy, waiting, pin, to, want, problem string
 	}{
 		{name: "the last healthy commit", history: "cBA", healthy: "b", want: "bc"},
 		{name: "the one before, when the current one is healthy", history: "CCbA", healthy: "c", want: "ac"},
 		{name: "a healthy commit that has left the history", history: "cd", healthy: "a", want: "ac"},
 		{name: "a second rollback goes further", history: "BCBA", healthy: "b", pin: "bc", want: "ac"},
 		{name: "a third does not turn round", history: "ABCBA", healthy: "a", pin: "ac", problem: "no earlier healthy commit"},
-		{name: "a stuck pass goes back to the commit before it", history: "BA", healthy: "b", synced: metav1.ConditionUnknown, want: "b"},
-		{name: "and then further", history: "BA", healthy: "b", pin: "b", want: "a"},
+		{name: "a stuck pass goes back to the commit before it", history: "BA", healthy: "b", waiting: "c", want: "bc"},
+		{name: "and then further", history: "BA", healthy: "b", pin: "bc", want: "ac"},
 		{name: "nothing was ever healthy", history: "ba", problem: "no earlier healthy commit"},
 		{name: "no pass yet", problem: "no commit yet"},
 		{name: "a prefix in the history", history: "cBa", to: "AAAA", want: "ac"},
@@ -31,8 +28,7 @@ func TestRollbackChoosesItsCommit(t *testing.T) {
 		{name: "the current commit", history: "cB", to: "cccc", problem: "choose another"},
 		{name: "no hash", history: "cB", to: "main", problem: "hash"},
 	} {
-		s := record{Sync: &api.Sync{Status: api.Status{HealthyCommit: hash(c.healthy)}}}
-		s.Status.Conditions = []metav1.Condition{{Type: api.Synced, Status: c.synced}}
+		s := record{Sync: &api.Sync{Status: api.Status{HealthyCommit: hash(c.healthy), WaitingCommit: hash(c.waiting)}}}
 		for i, letter := range strings.Split(c.history, "") {
 			pass := api.Pass{Commit: hash(letter), Outcome: api.OutcomeApplied}
 			if letter != strings.ToLower(letter) {
