@@ -121,6 +121,11 @@ func (s *Snapshot) ReadDir(name string) ([]fs.DirEntry, error) {
 	})
 }
 
+// RealPath returns where a name leads once its symlinks are followed.
+func (s *Snapshot) RealPath(name string) (string, error) {
+	return at(s, "resolve", name, func(p *place) (string, error) { return path.Clean(p.path), nil })
+}
+
 // Digest identifies a file's content, or the names and types in a directory
 // but not what they hold. For a commit, it reads no file.
 func (s *Snapshot) Digest(name string) (string, error) {
