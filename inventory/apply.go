@@ -105,6 +105,9 @@ func (p *pass) begin(ctx context.Context) bool {
 	if err := p.load(ctx, p.Sync); err != nil {
 		return p.fail(err)
 	}
+	if p.checksErr != nil && !p.final {
+		return p.fail(p.checksErr)
+	}
 	if p.foreignLock != "" && !p.previewing {
 		return p.wait("another process is running a pass of this Sync", time.Now().Add(time.Second))
 	}
@@ -176,7 +179,7 @@ func (p *pass) finish(ctx context.Context) {
 		p.markApplied()
 	}
 	p.remember(p.targets)
-	if p.unlock != nil || len(p.record.Entries) > 0 {
+	if p.store.Exists() || len(p.record.Entries) > 0 {
 		if err := p.save(context.WithoutCancel(ctx), p.record, false); err != nil {
 			p.fail(err)
 			return

@@ -28,7 +28,7 @@ func isOurRefusal(err error) bool {
 var (
 	immutableWording = regexp.MustCompile(`(?i)immutable|cannot change|may not change|may not be changed|cannot be changed|updates to .* are forbidden|oldSelf`)
 	unknownField     = regexp.MustCompile(`(?s)failed to create typed patch object \([^)]*\): (.*)`)
-	staleVersion     = regexp.MustCompile(`(?s)invalid group/version|failed to (convert|prune|merge|update object).*field not declared in schema|failed to create typed live object`)
+	staleVersion     = regexp.MustCompile(`invalid group/version|field not declared in schema`)
 	// A value in a message about a Secret, which the redactor may not know in this form.
 	printedValue = regexp.MustCompile(`(?s)(, got |Invalid value: ).*`)
 )

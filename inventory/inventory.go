@@ -35,6 +35,7 @@ type Inventory struct {
 	generation int64
 	spec       api.Spec
 	checks     health.Checks
+	checksErr  error
 	// record is nil when it must be read again.
 	record *store.Record
 	// foreignLock is another process's lock, and lockSeen when it last changed.
@@ -71,12 +72,13 @@ func (inv *Inventory) Close() {
 // load takes in the Sync's spec, and reads and watches the record if that is not done.
 func (inv *Inventory) load(ctx context.Context, s *api.Sync) error {
 	if s.Generation > inv.generation {
+		// A wrong check fails the pass, and repair goes on with the checks before it.
 		checks, err := health.Compile(s.Spec.HealthChecks)
-		if err != nil {
-			return err
+		if inv.checksErr = err; err == nil {
+			inv.checks = checks
 		}
 		// While the Sync was suspended, another process may have written the inventory.
-		inv.generation, inv.spec, inv.checks, inv.record = s.Generation, s.Spec, checks, nil
+		inv.generation, inv.spec, inv.record = s.Generation, s.Spec, nil
 	}
 	if inv.record != nil && inv.foreignLock == "" {
 		return nil

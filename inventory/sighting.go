@@ -25,8 +25,7 @@ func (inv *Inventory) sight(ctx context.Context, e *entry, ref kube.Ref) (*plan.
 	if object == nil {
 		return nil, err
 	}
-	// A hold that only approval ends needs no new look inside.
-	if e.Leaving && e.Hold != nil && !e.Hold.Passing || object.GetDeletionTimestamp() != nil || object.GetAnnotations()[api.OwnerAnnotation] != inv.owner {
+	if e.Hold.Released() || object.GetDeletionTimestamp() != nil || object.GetAnnotations()[api.OwnerAnnotation] != inv.owner {
 		return sightingOf(object), nil
 	}
 	return inv.inspect(ctx, e.ID, object), nil

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"moor.dev/moor/api"
@@ -87,7 +88,9 @@ func (s *session) prepare(ctx context.Context, j *job, o order) (end ending, err
 	if end.unpin, err = s.honourPin(ctx, j); err != nil || end.unpin {
 		return end.failed(reasonSource, err), context.Cause(ctx)
 	}
-	end.commit = j.snapshot.Commit()
+	if end.commit = j.snapshot.Commit(); o.input.Dir != "" && o.input.Ref == "" {
+		end.commit.Subject = strings.TrimSpace("(local files) " + end.commit.Subject) // they may differ from the commit
+	}
 	if end.Waiting, err = s.awaitDependencies(ctx, o.sync, end.commit.Hash); err != nil || end.Waiting != "" {
 		end.awaitsSyncs = true
 		return end.failed(reasonDependency, err), context.Cause(ctx)

@@ -78,6 +78,9 @@ func (s *scheduler) syncChanged(before, after *listed) {
 	key := keyOf(either.Sync)
 	respecified := before == nil || after == nil || before.UID != after.UID || before.Generation != after.Generation || s.serves(before) != s.serves(after)
 	s.wakeDependants(either.Sync, respecified)
+	if after == nil {
+		s.renderer.Forget(key) // it may have been rendered only as another's sibling
+	}
 	if !s.serves(before) && !s.serves(after) {
 		return
 	}

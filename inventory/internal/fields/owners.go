@@ -13,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
+	"moor.dev/moor/api"
 	"moor.dev/moor/inventory/internal/kube"
 	"moor.dev/moor/manifest"
 )
@@ -27,7 +28,9 @@ func isOurs(e metav1.ManagedFieldsEntry) bool {
 }
 
 // IsPerson reports whether a manager is a tool that people edit objects with.
-func IsPerson(manager string) bool { return strings.HasPrefix(manager, "kubectl") || manager == "k9s" }
+func IsPerson(manager string) bool {
+	return strings.HasPrefix(manager, "kubectl") || manager == "k9s" || manager == api.CommandManager
+}
 
 func isPersons(e metav1.ManagedFieldsEntry) bool { return IsPerson(e.Manager) && e.Subresource == "" }
 

@@ -19,7 +19,8 @@ type guard func(*court, *store.Entry) string
 
 var (
 	kindGuards = []guard{holdsData, isInstallation, deletesItsObjects, holdsOthers, predatesMoor}
-	guards     = slices.Concat([]guard{heldBefore, emptyRender, massDeletion}, kindGuards)
+	// heldBefore is last, so that a person approves for the reason that holds now.
+	guards = slices.Concat(kindGuards, []guard{emptyRender, massDeletion, heldBefore})
 )
 
 // JudgeRecreation returns why deleting an object, to create it again, must wait for a person, or "".

@@ -50,6 +50,13 @@ func (s *Store) headName() string {
 	return "moor-inventory-" + name
 }
 
+// Exists reports whether the Sync had an inventory when it was last read or written.
+func (s *Store) Exists() bool {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	return s.head != nil && !s.stale
+}
+
 // errMoved means that a part went between reading the head and reading the part.
 var errMoved = errors.New("the inventory changed while it was read")
 
