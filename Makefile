@@ -49,7 +49,7 @@ demo: build bin/sandbox ## a cluster, a repository and the daemon on this machin
 	@exec bin/demo
 
 image: ## the OCI image; IMAGE_FLAGS=-h lists the options
-	go run ./deploy/image $(IMAGE_FLAGS)
+	go run ./deploy/image -version $(VERSION) $(IMAGE_FLAGS)
 
 bench: build bin/sandbox ## speed and scale against their limits; BENCH_FLAGS=-h lists the options
 	go run ./e2e/bench $(BENCH_FLAGS)

@@ -159,6 +159,7 @@ func TestTheCRDDefaultsAndValidates(t *testing.T) {
 func TestASyncThatCannotBeDecodedFailsAlone(t *testing.T) {
 	c := begin(t)
 	c.Repo.Commit(rig.Files{"fine/a.yaml": rig.YAML(bystander)})
-	c.Sync.Follow("transforms: [{drop: true, target: {labelSelector: 7}}]").Await("a problem is reported", func(s api.Status) bool { return len(s.Problems) > 0 })
+	c.Sync.Follow("transforms: [{drop: true, target: {labelSelector: 7}}]")
+	rig.Eventually(t, "the Sync says so", func() bool { return rig.Says(c.Must(c.Sync.Object).Field("status.problems"), "decoded") })
 	c.SyncOf("fine").Follow("").Applied()
 }

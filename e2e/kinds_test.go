@@ -120,7 +120,7 @@ func (k kindCase) run(t *testing.T, c *rig.Case) {
 	case refused:
 		commit(last).Failed("object.yaml:1")
 	case needsRecreate:
-		commit(last).Failed("object.yaml:1", "recreate")
+		commit(last).Failed("object.yaml:1", "annotate the object moor.dev/")
 		c.Has(o, "metadata.uid", uid)
 		commit(last.Annotated(methodKey, "recreate")).Applied()
 	}

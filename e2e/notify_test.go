@@ -53,7 +53,7 @@ func TestAFailureARecoveryAndAHoldAreToldOnceEach(t *testing.T) {
 	c := begin(t)
 	c.OwnDaemon()
 	var got receiver
-	c.Repo.Commit(rig.Only(rig.Claim("data"), bystander))
+	c.Repo.Commit(rig.Only(bystander))
 	notifyTo(t, c, "webhook", &got)
 	c.Sync.Applied()
 	told := func(words ...string) {
@@ -66,10 +66,10 @@ func TestAFailureARecoveryAndAHoldAreToldOnceEach(t *testing.T) {
 
 	c.Commit(rig.Files{"broken.yaml": "kind: [\n"})
 	told("Failure", "broken.yaml", c.Repo.Head)
-	c.Push(rig.Claim("data"), bystander)
-	told("Recovery")
 	c.Push(bystander)
-	told("Hold", "data")
+	told("Recovery")
+	c.Push()
+	told("Hold", "bystander")
 	rig.Consistently(t, "three notifications", func() bool { return got.count() == 3 })
 }
 

@@ -73,7 +73,7 @@ func manyCommits(t rig.T) []figure {
 		for range count {
 			revision++
 			change(t, c, revision)
-			f.disk = max(f.disk, diskKiB(c.Daemon.TempDir))
+			f.disk = max(f.disk, diskKiB(c.Daemon))
 		}
 		for range 5 {
 			rig.Sleep(t, time.Second)
@@ -89,11 +89,11 @@ func manyCommits(t rig.T) []figure {
 	growth := func(name string, early, late, limit float64) []figure {
 		return []figure{
 			fact(fmt.Sprintf("%s after %d", name, tenth), early),
-			{fmt.Sprintf("after %d / after %d", *commits, tenth), max(late, 1) / max(early, 1), limit},
+			{fmt.Sprintf("%s after %d / after %d", name, *commits, tenth), late / early, limit},
 		}
 	}
-	figures := growth("memory, MiB,", early.memory, late.memory, 1.1)
-	figures = append(figures, growth("disk, KiB,", early.disk, late.disk, 1.1)...)
+	figures := growth("MiB of memory", early.memory, late.memory, 1.1)
+	figures = append(figures, growth("KiB on disk", early.disk, late.disk, 1.1)...)
 	figures = append(figures, growth("goroutines", early.goroutines, late.goroutines, 1.05)...)
-	return append(figures, growth("watches on the server", early.watches, late.watches, 1)...)
+	return append(figures, growth("open watches", early.watches, late.watches, 1)...)
 }

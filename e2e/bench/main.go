@@ -62,7 +62,7 @@ func main() {
 				verdict += "  OVER"
 				over = append(over, s.name+": "+f.name)
 			}
-			fmt.Printf("  %-40s %10.3f   %s\n", f.name, f.value, verdict)
+			fmt.Printf("  %-42s %10.3f   %s\n", f.name, f.value, verdict)
 		}
 	}
 	if len(over) > 0 {

@@ -79,15 +79,23 @@ func sampleMemory(t rig.T, daemon *rig.Daemon) (peak func() float64) {
 	}
 }
 
-// diskKiB is the size of the files under dir, of which some may go while it counts.
-func diskKiB(dir string) (kib float64) {
-	_ = filepath.WalkDir(dir, func(_ string, entry fs.DirEntry, err error) error {
-		if err == nil && !entry.IsDir() {
-			if info, err := entry.Info(); err == nil {
-				kib += float64(info.Size()) / 1024
-			}
+// diskKiB is the size of the files in the daemon's TMPDIR, those that it holds open with no name included.
+// Some may go while it counts.
+func diskKiB(daemon *rig.Daemon) (kib float64) {
+	add := func(path string) {
+		if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() {
+			kib += float64(info.Size()) / 1024
 		}
+	}
+	_ = filepath.WalkDir(daemon.TempDir, func(path string, _ fs.DirEntry, _ error) error {
+		add(path)
 		return nil
 	})
+	open, _ := filepath.Glob(fmt.Sprintf("/proc/%d/fd/*", daemon.PID()))
+	for _, link := range open {
+		if target, _ := os.Readlink(link); strings.HasSuffix(target, " (deleted)") {
+			add(link)
+		}
+	}
 	return kib
 }
