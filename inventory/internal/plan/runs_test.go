@@ -1,0 +1,167 @@
+package plan
+
+import (
+	"encoding/json"
+	"slices"
+	"strings"
+	"testing"
+
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"moor.dev/moor/api"
+	"moor.dev/moor/inventory/internal/store"
+	"moor.dev/moor/manifest"
+)
+
+// career is one Sync's passes over its runs.
+type career struct {
+	Facts
+	t      *testing.T
+	record *store.Record
+}
+
+func newCareer(t *testing.T) *career {
+	return &career{Facts: Facts{Owner: us, Live: nothingLive}, t: t, record: recordOf()}
+}
+
+// intend takes a pass as far as its first record, and returns its runs.
+func (c *career) intend(git ...manifest.Object) []Step {
+	plan := Make(resolved(c.t, git...), c.record, c.Facts)
+	Intend(c.record, append(plan.Steps(), plan.NotDue...), noon)
+	return slices.DeleteFunc(plan.Steps(), func(s Step) bool { return s.Run == nil })
+}
+
+// pass takes it to its end, with this outcome for its runs.
+func (c *career) pass(outcome api.RunState, git ...manifest.Object) []Step {
+	steps := c.intend(git...)
+	for _, step := range steps {
+		entry := c.record.Entries[step.Real]
+		entry.Pending, entry.Outcome, entry.Request = 0, outcome, c.Retry
+	}
+	c.record.Spec = json.RawMessage("{}")
+	return steps
+}
+
+func (c *career) expect(when string, steps []Step, want ...string) {
+	c.t.Helper()
+	if got := names(steps); !slices.Equal(got, want) {
+		c.t.Fatalf("%s: %v ran, want %v", when, got, want)
+	}
+}
+
+func TestEachChangeIsOneRunWithANewName(t *testing.T) {
+	c, seen := newCareer(t), map[string]bool{}
+	for _, content := range []string{"A", "B", "A"} {
+		steps := c.pass(api.Succeeded, run("task", content))
+		c.expect("a change", steps, "task")
+		seen[steps[0].Real.Name] = true
+		c.expect("no change", c.pass(api.Succeeded, run("task", content)))
+	}
+	if len(seen) != 3 {
+		t.Errorf("three runs had the names %v", seen)
+	}
+}
+
+func TestARunThatMayHaveBeenCreatedKeepsItsName(t *testing.T) {
+	c := newCareer(t)
+	first, racing, again := c.intend(run("task", "A"))[0], newCareer(t).intend(run("task", "A"))[0], c.intend(run("task", "A"))[0]
+	if again.Real != first.Real || racing.Real != first.Real || len(again.Supersedes) > 0 {
+		t.Errorf("the names are %s, %s and %s, and the last supersedes %v", first.Real, racing.Real, again.Real, again.Supersedes)
+	}
+}
+
+func TestRunNamesAreValidAndDistinct(t *testing.T) {
+	long, seen := strings.Repeat("x", 51), map[string]bool{}
+	for _, owner := range []string{us, them} {
+		for _, name := range []string{"task", "task-", long + ".a", long + "-a", long + strings.Repeat("y", 100), long + strings.Repeat("y", 101)} {
+			c := newCareer(t)
+			c.Owner = owner
+			got := c.intend(run(name, "A"))[0].Real.Name
+			if faults := validation.IsDNS1123Label(got); len(faults) > 0 || seen[got] || !strings.HasPrefix(got, name[:4]) {
+				t.Errorf("%s became %s: %v (given before: %t)", name, got, faults, seen[got])
+			}
+			seen[got] = true
+		}
+	}
+}
+
+func TestOnlyUnfinishedRunsAreSuperseded(t *testing.T) {
+	c := newCareer(t)
+	c.pass(api.Failed, run("task", "A"))
+	running := c.pass(api.Running, run("task", "B"))[0].Real
+	if got := c.intend(run("task", "C"))[0].Supersedes; len(got) != 1 || got[0].ID != running {
+		t.Errorf("got %v, want only %s", got, running)
+	}
+}
+
+func TestARetryRunsEachFailureOnce(t *testing.T) {
+	c, git := newCareer(t), []manifest.Object{run("good", "A"), run("bad", "A")}
+	c.pass(api.Succeeded, git[0])
+	c.pass(api.Failed, git...)
+	c.expect("with no request", c.pass(api.Failed, git...))
+	c.Retry = "first"
+	c.expect("on request", c.pass(api.Failed, git...), "bad")
+	c.expect("on the same request", c.pass(api.Failed, git...))
+	c.Retry = "second"
+	c.expect("on another", c.pass(api.Failed, git...), "bad")
+}
+
+func TestOneRetryMakesOneRunThroughACrash(t *testing.T) {
+	c := newCareer(t)
+	c.pass(api.Failed, run("task", "A"))
+	c.Retry = "first"
+	entry := c.record.Entries[c.intend(run("task", "A"))[0].Real]
+	entry.Pending, entry.Outcome = 0, api.Failed // as the next process finds it
+	c.expect("after the crash", c.intend(run("task", "A")))
+}
+
+func TestARunWhoseDeletionWasHeldDoesNotRunAgain(t *testing.T) {
+	c := newCareer(t)
+	entry := c.record.Entries[c.pass(api.Succeeded, run("task", "A"))[0].Real]
+	Verdict{Entry: entry, Fate: Hold, Reason: "the render is empty"}.Enter(c.record)
+	c.expect("after the revert", c.pass(api.Succeeded, run("task", "A")))
+}
+
+func TestARollbackStartsNothing(t *testing.T) {
+	facts := Facts{Owner: us, Live: nothingLive, NoRuns: true}
+	targets := resolved(t, run("task", "A"), declare(job("plain"), "A"), declare(web, "A"))
+	if got := names(Make(targets, recordOf(), facts).Steps()); !slices.Equal(got, []string{"web"}) {
+		t.Errorf("got %v, want only web", got)
+	}
+}
+
+func TestAnyChangeFollowsTheOtherObjects(t *testing.T) {
+	c, own, all := newCareer(t), run("own", "A"), run("all", "A", "moor.dev/run-on", "any-change")
+	c.expect("at first", c.pass(api.Succeeded, own, all, declare(web, "A")), "own", "all")
+	c.expect("in another order", c.pass(api.Succeeded, declare(web, "A"), all, own))
+	c.expect("on a change", c.pass(api.Succeeded, own, all, declare(web, "B")), "all")
+}
+
+func chart(content string) []manifest.Object {
+	return []manifest.Object{declare(web, content), declare(job("install"), "A", "helm.sh/hook", "pre-install"),
+		declare(job("upgrade"), "A", "helm.sh/hook", "pre-upgrade"), declare(job("both"), "A", "helm.sh/hook", "post-install,post-upgrade")}
+}
+
+func TestHooksRunOnTheirEvents(t *testing.T) {
+	c := newCareer(t)
+	c.expect("the install", c.pass(api.Succeeded, chart("A")...), "install", "both")
+	c.expect("no change", c.pass(api.Succeeded, chart("A")...))
+	c.expect("an upgrade", c.pass(api.Succeeded, chart("B")...), "upgrade", "both")
+}
+
+func TestATakeOverRunsNoHook(t *testing.T) {
+	c := newCareer(t)
+	c.TakingOver = true
+	c.expect("the take-over", c.pass(api.Succeeded, append(chart("A"), run("task", "A"))...), "task")
+	c.TakingOver = false
+	c.expect("no change", c.pass(api.Succeeded, append(chart("A"), run("task", "A"))...))
+	c.expect("an upgrade", c.pass(api.Succeeded, chart("B")...), "upgrade", "both")
+}
+
+func TestAnUpgradeHookDoesNotRunAfterAnInstallThatTookTwoCommits(t *testing.T) {
+	c := newCareer(t)
+	c.intend(chart("broken")...)
+	c.expect("the install", c.pass(api.Succeeded, chart("A")...), "install", "both")
+	c.expect("no change", c.pass(api.Succeeded, chart("A")...))
+	c.expect("an upgrade", c.pass(api.Succeeded, chart("B")...), "upgrade", "both")
+}
