@@ -38,6 +38,8 @@ const CommandManager = "moor-cli"
 const (
 	// OwnerAnnotation names the Sync, as NAMESPACE/NAME.
 	OwnerAnnotation = "moor.dev/owner"
+	// RunAnnotation identifies the content of a run, so that a Sync it moves to does not run it again.
+	RunAnnotation = "moor.dev/run"
 	// ManagedLabel selects the objects that moor watches.
 	ManagedLabel = "moor.dev/managed"
 )

@@ -55,7 +55,7 @@ func (p *pass) observe(ctx context.Context) (plan.Facts, error) {
 		return p.view.state(id)
 	}
 	return plan.Facts{Owner: p.owner, Live: live, TakingOver: found.tracked && p.spec.TakeOver,
-		Retry: p.Retry, NoRuns: p.Rollback, Verify: p.Verify}, context.Cause(ctx)
+		Inherited: p.inheritedRuns(ctx), Retry: p.Retry, NoRuns: p.Rollback, Verify: p.Verify}, context.Cause(ctx)
 }
 
 // findings are the declared objects that exist outside the inventory.

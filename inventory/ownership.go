@@ -96,7 +96,7 @@ func (o *ownership) check(ctx context.Context, id manifest.ID, live metav1.Objec
 		if err != nil {
 			return refusal(fmt.Sprintf("it is marked as belonging to Sync %s, which could not be checked: %v", owner, err))
 		}
-		if e := record.Entries[id]; e != nil && !e.Leaving && (o.siblings == nil || !o.siblings.Yields(ctx, owner, id)) {
+		if e := record.Entries[id]; e != nil && !e.Leaving && (o.siblings == nil || !o.siblings.Yields(ctx, owner, e.Declared())) {
 			return refusal(fmt.Sprintf("it belongs to Sync %s. Declare it in only one of the two", owner))
 		}
 	}

@@ -49,7 +49,7 @@ func (p *pass) remove(ctx context.Context, leaving []*entry) bool {
 			deferred = append(deferred, r.Entry.ID)
 		case plan.HandOver:
 			p.report(r.Entry.ID, Release)
-		case plan.Forget, plan.Linger:
+		case plan.Forget, plan.Linger, plan.Keep:
 		}
 	}
 	if len(leaving) > 0 {

@@ -13,6 +13,7 @@ import (
 	"moor.dev/moor/inventory/internal/kinds"
 	"moor.dev/moor/inventory/internal/kube"
 	"moor.dev/moor/inventory/internal/watch"
+	"moor.dev/moor/manifest"
 )
 
 var outcomes = map[health.State]api.RunState{health.Healthy: api.Succeeded, health.Progressing: api.Running, health.Failed: api.Failed}
@@ -103,4 +104,26 @@ func (inv *Inventory) listRuns() (list []api.Run) {
 	}
 	slices.SortFunc(list, func(a, b api.Run) int { return cmp.Compare(a.Object, b.Object) })
 	return list
+}
+
+// inheritedRuns finds the runs that other Syncs made of the immutable objects that are new to this one.
+func (p *pass) inheritedRuns(ctx context.Context) map[manifest.ID]string {
+	inherited, runs := map[manifest.ID]string{}, p.record.Runs()
+	for _, t := range p.targets.List {
+		if !t.Immutable || t.Unserved != nil || len(runs[t.ID]) > 0 {
+			continue
+		}
+		// An identity that may not list the kind has been given none of its runs.
+		list, err := p.client.ListMetadata(ctx, refOf(t.Kind, t.ID), metav1.ListOptions{LabelSelector: api.ManagedLabel})
+		if err != nil {
+			continue
+		}
+		var newest time.Time
+		for _, run := range list.Items {
+			if run.Annotations[api.RunAnnotation] == t.RunMark() && run.DeletionTimestamp == nil && run.CreationTimestamp.After(newest) {
+				inherited[t.ID], newest = run.Name, run.CreationTimestamp.Time
+			}
+		}
+	}
+	return inherited
 }

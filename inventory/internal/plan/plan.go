@@ -22,6 +22,8 @@ type Facts struct {
 	Live  func(manifest.ID) (watch.State, bool)
 	// TakingOver is set when the pass adopts objects that another tool tracks.
 	TakingOver bool
+	// Inherited has, for an immutable object that is new to the Sync, the name of a run that another Sync made of it.
+	Inherited map[manifest.ID]string
 	// Retry names a request to start failed runs again.
 	Retry string
 	// NoRuns leaves Jobs and Pods as they are, for a rollback.
@@ -56,6 +58,8 @@ type Step struct {
 	// Again deletes and creates a Job or Pod that failed.
 	Again bool
 	Run   *store.Run
+	// Request is the retry under which it is made.
+	Request string
 	// Supersedes are earlier runs that may not have finished.
 	Supersedes []*store.Entry
 }
@@ -107,7 +111,7 @@ func Make(targets Targets, record *store.Record, facts Facts) Plan {
 
 func change(t *Target, entry *store.Entry, facts Facts) (Step, bool) {
 	state, exists := facts.Live(t.ID)
-	step := Step{Target: t, Real: t.ID, Exists: exists}
+	step := Step{Target: t, Real: t.ID, Exists: exists, Request: facts.Retry}
 	if entry == nil || entry.Digest != t.Digest || entry.Pending != 0 {
 		return step, true
 	}
@@ -117,6 +121,11 @@ func change(t *Target, entry *store.Entry, facts Facts) (Step, bool) {
 	}
 	step.Suspect = true
 	return step, Drifted(t, entry, facts) || facts.Verify && exists && !state.Terminating
+}
+
+func (f Facts) isAlive(id manifest.ID) bool {
+	state, exists := f.Live(id)
+	return exists && !state.Terminating
 }
 
 func (f Facts) retries(entry *store.Entry) bool {
@@ -144,20 +153,32 @@ func nextRun(t *Target, runs []*store.Entry, record *store.Record, facts Facts) 
 	if len(runs) > 0 {
 		last := runs[0]
 		run.Counter, run.Skipped = last.Run.Counter+1, false
-		unchanged := last.Digest == t.Digest && !last.Leaving
+		unchanged := last.Digest == t.Digest && (!last.Leaving || last.Hold.Waits() || facts.isAlive(last.ID))
 		switch {
 		case unchanged && last.Pending != 0: // it may have been created: the same name makes it once
-			run.Counter, runs = last.Run.Counter, runs[1:]
+			return Step{Target: t, Real: last.ID, Run: last.Run, Request: last.Request, Supersedes: unfinished(runs[1:])}, true
 		case facts.retries(last):
+		case !unchanged && !due && last.Run.Skipped: // or this change would start it once the install is over
+			run.Skipped = true
 		case unchanged || !due:
 			return Step{}, false
 		}
 	}
-	step := Step{Target: t, Real: t.ID, Run: run}
+	step := Step{Target: t, Real: t.ID, Run: run, Request: facts.Retry}
 	step.Real.Name = runName(t, run.Counter, facts.Owner)
-	step.Supersedes = slices.DeleteFunc(slices.Clone(runs), (*store.Entry).Finished)
+	if name := facts.Inherited[t.ID]; name != "" {
+		step.Real.Name, step.Exists, run.Skipped = name, true, false
+	}
+	step.Supersedes = unfinished(runs)
 	return step, true
 }
+
+func unfinished(runs []*store.Entry) []*store.Entry {
+	return slices.DeleteFunc(slices.Clone(runs), (*store.Entry).Finished)
+}
+
+// RunMark is the value of the annotation by which a run of this content is known to another Sync.
+func (t *Target) RunMark() string { return shortHash(t.ID.Name, t.Digest) }
 
 // runName is NAME-HASH in 63 characters, the most that a Job's label on its Pods can hold. The hash
 // covers the whole name, so names that are cut to the same text still differ.
@@ -173,7 +194,7 @@ func Intend(record *store.Record, steps []Step, now time.Time) {
 	for _, step := range steps {
 		entry := record.Entries[step.Real]
 		if entry == nil {
-			entry = &store.Entry{ID: step.Real, Run: step.Run}
+			entry = &store.Entry{ID: step.Real, Run: step.Run, New: true}
 			record.Entries[step.Real] = entry
 			step.Describe(entry)
 		}
@@ -184,7 +205,7 @@ func Intend(record *store.Record, steps []Step, now time.Time) {
 		case step.Run != nil && step.Run.Skipped:
 			entry.Outcome = api.Succeeded
 		case !step.Suspect:
-			entry.Pending = now.Unix()
+			entry.Pending, entry.Request = now.Unix(), step.Request
 		}
 	}
 }

@@ -92,6 +92,8 @@ const (
 	Disown
 	// Linger keeps the entry until the object is gone, or cannot appear any more.
 	Linger
+	// Keep leaves the entry as it is.
+	Keep
 	// Defer waits for a rollout.
 	Defer
 	Hold
@@ -109,9 +111,10 @@ type Verdict struct {
 
 // Judge decides the fate of each entry that is leaving.
 func Judge(leaving []*store.Entry, targets Targets, record *store.Record, evidence Evidence) []Verdict {
-	c := court{Evidence: evidence, targets: targets, kept: map[types.UID]bool{}, needed: map[manifest.ID]manifest.ID{}, doomed: map[types.UID]bool{}}
+	c := court{Evidence: evidence, targets: targets, runs: record.Runs(), kept: map[types.UID]bool{}, needed: map[manifest.ID]manifest.ID{}, doomed: map[types.UID]bool{}}
 	for _, entry := range record.Entries {
-		if entry.Hold == nil && entry.Run == nil {
+		// What this very change adds must not dilute what it takes away.
+		if entry.Hold == nil && entry.Run == nil && (!entry.New || !targets.Declares(entry)) {
 			c.size++
 		}
 		if targets.Declares(entry) {
@@ -139,12 +142,27 @@ func Judge(leaving []*store.Entry, targets Targets, record *store.Record, eviden
 			c.doomed[seen.UID] = true
 		}
 	}
+	c.spareFinished(verdicts)
 	return verdicts
+}
+
+// spareFinished keeps the record of finished work while the commit is held as a likely accident,
+// or reverting it would start that work again.
+func (c *court) spareFinished(verdicts []Verdict) {
+	if emptyRender(c, nil)+massDeletion(c, nil) == "" || !slices.ContainsFunc(verdicts, func(v Verdict) bool { return v.Fate == Hold }) {
+		return
+	}
+	for i, v := range verdicts {
+		if v.Fate == Forget && v.Entry.Finished() && c.Seen[v.Entry.ID] == nil {
+			verdicts[i].Fate = Keep
+		}
+	}
 }
 
 type court struct {
 	Evidence
 	targets Targets
+	runs    map[manifest.ID][]*store.Entry
 	// kept has the UIDs of declared objects, doomed those of the objects to be deleted so far.
 	kept, doomed map[types.UID]bool
 	// needed maps a ConfigMap or Secret to a workload whose older Pods use it.
@@ -167,6 +185,12 @@ func (c *court) sentence(entry *store.Entry) Verdict {
 		return verdict(Linger, "")
 	case entry.Run == nil && c.Claimant(entry.ID) != "":
 		return verdict(HandOver, "Sync "+c.Claimant(entry.ID)+" declares it")
+	case entry.Run != nil && c.runs[entry.Declared()][0] == entry && c.Claimant(entry.Declared()) != "":
+		// That Sync takes this run for its own, unless it has changed the content.
+		if entry.Hold.Waits() {
+			return verdict(Keep, "")
+		}
+		return verdict(Linger, "")
 	case entry.Prune == directive.PruneNever, seen.Protected, c.targets.Ignored[entry.Declared()], c.Final && entry.OutlivesSync:
 		return verdict(Disown, "its annotations say to keep it")
 	case c.Policy == api.PruneNever && !c.Final:
@@ -204,8 +228,9 @@ func (c *court) review(entry *store.Entry) Verdict {
 
 // Enter writes a verdict into the record. A deletion's entry stays until the object is known to be gone.
 func (v Verdict) Enter(record *store.Record) {
-	v.Entry.Leaving = true
+	v.Entry.Leaving = v.Entry.Leaving || v.Fate != Keep
 	switch v.Fate {
+	case Keep:
 	case Forget, HandOver:
 		delete(record.Entries, v.Entry.ID)
 	case Hold:

@@ -51,6 +51,8 @@ type Entry struct {
 	Prune        directive.Prune `json:"prune,omitempty"`
 	OutlivesSync bool            `json:"outlivesSync,omitempty"`
 	Depth        int             `json:"depth,omitempty"`
+	// New is set until a pass has gone through with the object.
+	New bool `json:"new,omitempty"`
 	// Adopted is set when the object was there before moor.
 	Adopted bool `json:"adopted,omitempty"`
 	// Uses lists a workload's ConfigMaps and Secrets; Used, those that its older Pods may still need.
