@@ -33,6 +33,8 @@ const (
 // head is the content of the first Secret. It has either entries or parts.
 type head struct {
 	SyncUID types.UID `json:"syncUID"`
+	// HeadUID is the Secret's own, as of its second write. A copy restored from a backup has another.
+	HeadUID types.UID `json:"headUID,omitempty"`
 	Applied
 	Entries []*Entry `json:"entries,omitempty"`
 	Parts   []part   `json:"parts,omitempty"`

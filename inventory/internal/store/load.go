@@ -90,8 +90,8 @@ func (s *Store) load(ctx context.Context) (*Record, error) {
 	}
 	meta := secret.ObjectMeta
 	s.head, s.digest = &meta, digest
-	// A restore from backup gives the Sync a new UID and drops owner references; then it is ours still.
-	if s.stale = content.SyncUID != s.syncUID && len(secret.OwnerReferences) > 0; s.stale {
+	// A restore from backup gives the Sync a new UID, and this Secret too, and drops owner references; then it is ours still.
+	if s.stale = content.SyncUID != s.syncUID && (len(secret.OwnerReferences) > 0 || content.HeadUID == secret.UID); s.stale {
 		return record, nil
 	}
 	entries := content.Entries

@@ -58,6 +58,9 @@ func (s *Store) save(ctx context.Context, record *Record, terms Terms) error {
 	} else if next.Parts, err = s.writeParts(ctx, contents, terms); err != nil {
 		return err
 	}
+	if s.head != nil {
+		next.HeadUID = s.head.UID
+	}
 	if err := s.writeHead(ctx, next, terms); err != nil {
 		return err
 	}
