@@ -87,7 +87,7 @@ func (inv *Inventory) Apply(ctx context.Context, request Request) Result {
 		return p.result
 	}
 	inv.progress.goOnWith(request, inv.generation)
-	if p.preflight(ctx) && p.applyStages(ctx) && len(p.result.Problems) == 0 {
+	if p.preflight(ctx) && p.ensureUnusedNamespace(ctx) && p.applyStages(ctx) && len(p.result.Problems) == 0 {
 		p.prune(ctx)
 	}
 	p.finish(ctx)
@@ -119,6 +119,9 @@ func (p *pass) begin(ctx context.Context) bool {
 		return p.fail(err)
 	}
 	p.result.Warnings = slices.Clone(p.targets.Warnings)
+	for _, e := range p.leaving() {
+		p.writer.autoscalers.leaving[e.ID] = p.spec.Prune != api.PruneNever && !e.Hold.Waits()
+	}
 	plan.Approve(p.record, p.Approve)
 	p.recordOutcomes(ctx)
 	facts, err := p.observe(ctx)
@@ -193,6 +196,7 @@ func (p *pass) finish(ctx context.Context) {
 // markApplied brings the record up to date with a pass that went through.
 func (p *pass) markApplied() {
 	for _, entry := range p.record.Entries {
+		entry.New = false
 		if t := p.targets.ByID[entry.Declared()]; p.targets.Declares(entry) {
 			if entry.Leaving || entry.Digest == t.Digest && entry.Hold != nil && entry.Pending == 0 && !p.writer.holds(entry.ID) {
 				entry.Leaving, entry.Hold = false, nil

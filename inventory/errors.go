@@ -12,6 +12,7 @@ import (
 
 	"moor.dev/moor/inventory/internal/kinds"
 	"moor.dev/moor/inventory/internal/plan"
+	"moor.dev/moor/manifest"
 )
 
 // refusal is moor's own reason not to write an object.
@@ -28,6 +29,7 @@ func isOurRefusal(err error) bool {
 var (
 	immutableWording = regexp.MustCompile(`(?i)immutable|cannot change|may not change|may not be changed|cannot be changed|updates to .* are forbidden|oldSelf`)
 	unknownField     = regexp.MustCompile(`(?s)failed to create typed patch object \([^)]*\): (.*)`)
+	byAdmission      = regexp.MustCompile(`admission webhook|ValidatingAdmissionPolicy`)
 	staleVersion     = regexp.MustCompile(`invalid group/version|field not declared in schema`)
 	// A value in a message about a Secret, which the redactor may not know in this form.
 	printedValue = regexp.MustCompile(`(?s)(, got |Invalid value: ).*`)
@@ -35,7 +37,7 @@ var (
 
 // isRefusal reports whether the server looked at an object and turned it down, so that nothing was written.
 func isRefusal(err error) bool {
-	return apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) || apierrors.IsForbidden(err) || apierrors.IsRequestEntityTooLargeError(err) ||
+	return apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) || apierrors.IsForbidden(err) || apierrors.IsNotFound(err) || apierrors.IsRequestEntityTooLargeError(err) ||
 		err != nil && (unknownField.MatchString(err.Error()) || deadWebhook(err) != "")
 }
 
@@ -58,6 +60,9 @@ func causesOf(err error) []metav1.StatusCause {
 // status, so only a valid dry run of the replacement shows that nothing else is wrong.
 func immutableFields(err error) (names []string) {
 	for _, cause := range causesOf(err) {
+		if cause.Type != metav1.CauseTypeFieldValueInvalid && cause.Type != metav1.CauseTypeForbidden {
+			continue
+		}
 		// The value that the message quotes is the user's text, and may say anything.
 		reason := cause.Message
 		if i := max(strings.LastIndex(reason, `": `), strings.LastIndex(reason, "}: ")); i >= 0 && strings.HasPrefix(reason, "Invalid value") {
@@ -68,6 +73,12 @@ func immutableFields(err error) (names []string) {
 		}
 	}
 	return slices.Compact(names)
+}
+
+// needsRecreation reports whether an update was refused for what it changes. A CRD words its
+// transition rules as it likes; an admission policy or webhook means to forbid the change.
+func needsRecreation(id manifest.ID, err error) bool {
+	return len(immutableFields(err)) > 0 || kinds.IsCustom(id.Group) && len(causesOf(err)) > 0 && !byAdmission.MatchString(err.Error())
 }
 
 // isOwnAllocation reports whether a create was refused only for a port or address that the object it replaces still has.

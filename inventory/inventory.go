@@ -42,6 +42,8 @@ type Inventory struct {
 	foreignLock string
 	lockSeen    time.Time
 
+	// ensured is the spec.namespace that is known to exist.
+	ensured string
 	// applied has the targets that drift is repaired from.
 	applied map[manifest.ID]*plan.Target
 	// progress is what a pass that waits remembers until it goes on.

@@ -25,6 +25,8 @@ type kept struct {
 	assigned []manifest.Path
 	// yielded fields stay with whoever else has set them.
 	yielded []manifest.Path
+	// injected fields are others', which an apply leaves alone and a put would wipe.
+	injected []manifest.Path
 }
 
 func isDeclared(path manifest.Path, object *unstructured.Unstructured) bool {
@@ -35,6 +37,9 @@ func isDeclared(path manifest.Path, object *unstructured.Unstructured) bool {
 // keptOf returns the kept fields, but for an autoscaler's that Git does not declare.
 func keptOf(t *plan.Target, desired *unstructured.Unstructured) kept {
 	var k kept
+	for _, path := range kinds.Of(t.ID).CABundles(desired.Object) {
+		k.injected = append(k.injected, byName(path, desired))
+	}
 	for _, path := range t.Preserve {
 		k.carried = append(k.carried, byName(path, desired))
 	}
@@ -110,6 +115,11 @@ func (k kept) forReplace(desired, live *unstructured.Unstructured) *unstructured
 			copyField(path, live, desired)
 		}
 	}
+	for _, path := range k.injected {
+		if !isDeclared(path, desired) {
+			copyField(path, live, desired)
+		}
+	}
 	finalizers := slices.Concat(live.GetFinalizers(), desired.GetFinalizers())
 	slices.Sort(finalizers)
 	if finalizers = slices.Compact(finalizers); len(finalizers) > len(live.GetFinalizers()) {
@@ -156,8 +166,10 @@ func replicasDiffer(desired, live *unstructured.Unstructured) bool {
 // autoscalers finds the autoscalers that are not in this Sync, such as another's or KEDA's.
 type autoscalers struct {
 	client *kube.Client
-	mutex  sync.Mutex
-	lists  map[string]map[manifest.ID]bool
+	// leaving objects are about to be pruned, and no longer count.
+	leaving map[manifest.ID]bool
+	mutex   sync.Mutex
+	lists   map[string]map[manifest.ID]bool
 }
 
 func (a *autoscalers) scale(ctx context.Context, id manifest.ID, live metav1.Object) bool {
@@ -173,7 +185,9 @@ func (a *autoscalers) scale(ctx context.Context, id manifest.ID, live metav1.Obj
 		}
 		a.lists[id.Namespace] = map[manifest.ID]bool{}
 		for _, item := range list.Items {
-			a.lists[id.Namespace][kinds.ScaleTarget(id.Namespace, item.Object)] = true
+			if !a.leaving[manifest.ID{Group: kinds.Autoscaler.Group, Kind: kinds.Autoscaler.Kind, Namespace: id.Namespace, Name: item.GetName()}] {
+				a.lists[id.Namespace][kinds.ScaleTarget(id.Namespace, item.Object)] = true
+			}
 		}
 	}
 	return a.lists[id.Namespace][id]

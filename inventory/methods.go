@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/validation/field"
@@ -63,12 +64,14 @@ func (c change) update(ctx context.Context) (outcome, error) {
 	case c.Method == directive.Replace:
 		return c.replace(ctx)
 	case c.Method == directive.ReplaceForce:
-		if before, after, err := c.predict(ctx); len(immutableFields(err)) > 0 || err == nil && !reflect.DeepEqual(essence(before), essence(after)) {
+		// An object is adopted in place if it can be.
+		ours := c.live.GetAnnotations()[api.OwnerAnnotation] == c.inv.owner
+		if before, after, err := c.predict(ctx); needsRecreation(c.ID, err) || err == nil && ours && !reflect.DeepEqual(essence(before), essence(after)) {
 			return c.recreate(ctx, "its method is replace-force")
 		}
 	case c.Method == directive.Recreate:
-		if _, _, err := c.predict(ctx); len(immutableFields(err)) > 0 {
-			return c.recreate(ctx, strings.Join(immutableFields(err), " and ")+" cannot be changed in place")
+		if _, _, err := c.predict(ctx); needsRecreation(c.ID, err) {
+			return c.recreate(ctx, cmp.Or(strings.Join(immutableFields(err), " and "), causesOf(err)[0].Field)+" cannot be changed in place")
 		}
 	}
 	return c.apply(ctx)
@@ -160,15 +163,34 @@ func (c change) predict(ctx context.Context) (before, after map[string]any, err 
 	predicted, err := c.client.Predict(ctx, c.ref, object)
 	if hasStaleVersion(err) { // likewise
 		return c.live.Object, c.kept.forReplace(c.desired, c.live).Object, nil
-	} else if err != nil {
+	}
+	if folded, _ := fold.Rewrite(c.live.GetManagedFields()); folded != nil && apierrors.IsInvalid(err) {
+		// What clashes, such as a port of the same name, may be what the fold would remove.
+		if predicted, err = c.tryPut(ctx, c.kept.forReplace(c.desired, c.live)); err == nil {
+			return c.live.Object, predicted.Object, nil
+		}
+	}
+	if err != nil {
 		return nil, nil, err
 	}
 	if len(fold.Claims) > 0 {
 		copyField(strategy, c.desired, predicted)
 	}
 	fold.Exempt = c.kept.exempt()
+	unstripped := predicted.DeepCopy()
 	fold.Strip(predicted.Object, predicted.GetManagedFields())
+	if !reflect.DeepEqual(predicted, unstripped) { // the defaults among what was taken out come straight back
+		if defaulted, err := c.tryPut(ctx, predicted); err == nil {
+			predicted = defaulted
+		}
+	}
 	return c.live.Object, predicted.Object, nil
+}
+
+func (c change) tryPut(ctx context.Context, object *unstructured.Unstructured) (*unstructured.Unstructured, error) {
+	object.SetManagedFields(nil)
+	object.SetResourceVersion(c.live.GetResourceVersion())
+	return c.client.Replace(ctx, c.ref, object, true)
 }
 
 func (c change) checkStuck() error {
@@ -244,8 +266,12 @@ func essence(fields map[string]any) map[string]any {
 	for _, key := range []string{"managedFields", "resourceVersion", "generation", "uid", "creationTimestamp"} {
 		unstructured.RemoveNestedField(u.Object, "metadata", key)
 	}
-	for section, mark := range map[string]string{"labels": api.ManagedLabel, "annotations": api.OwnerAnnotation} {
-		unstructured.RemoveNestedField(u.Object, "metadata", section, mark)
+	for section, marks := range map[string][]string{
+		"labels": {api.ManagedLabel}, "annotations": {api.OwnerAnnotation, api.RunAnnotation, corev1.LastAppliedConfigAnnotation},
+	} {
+		for _, mark := range marks {
+			unstructured.RemoveNestedField(u.Object, "metadata", section, mark)
+		}
 		if rest, _, _ := unstructured.NestedMap(u.Object, "metadata", section); len(rest) == 0 {
 			unstructured.RemoveNestedField(u.Object, "metadata", section)
 		}

@@ -7,6 +7,7 @@ import (
 
 	"moor.dev/moor/api"
 	"moor.dev/moor/inventory/internal/plan"
+	"moor.dev/moor/inventory/internal/watch"
 	"moor.dev/moor/manifest"
 )
 
@@ -33,6 +34,9 @@ func (inv *Inventory) Preview(ctx context.Context, request Request) ([]Change, R
 	p.writer.preview = true
 	// Observing beside another tool is how a takeover is prepared.
 	p.writer.ownership.takeOver = p.spec.TakeOver || p.spec.Mode == api.Observe
+	if p.spec.Mode == api.Observe {
+		p.view.observe(p.targets.List)
+	}
 	var changes []Change
 	for _, t := range p.try(ctx, p.screen(p.plan.Steps()), func(plan.Step) bool { return true }) {
 		if t.err != nil {
@@ -60,4 +64,29 @@ func (p *pass) changeOf(t trial) (Change, bool) {
 	}
 	same := t.action == Update && (t.note == "" || t.adopted) && reflect.DeepEqual(change.Before, change.After)
 	return change, t.action != Unchanged && !same
+}
+
+// observe watches declared objects that need not have moor's label, as an observing Sync has written none.
+func (v *view) observe(targets []*plan.Target) {
+	names := map[watch.Query]map[string]bool{}
+	for _, t := range targets {
+		if query := (watch.Query{Resource: t.Kind.Resource, Namespace: t.ID.Namespace, View: watch.Changes}); t.Unserved == nil {
+			if names[query] == nil {
+				names[query] = map[string]bool{}
+			}
+			names[query][t.ID.Name] = true
+		}
+	}
+	old := v.observed
+	v.observed = nil
+	for query, declared := range names {
+		v.observed = append(v.observed, v.identity.hub.Subscribe(query, nil, "", func(state watch.State, _ bool) {
+			if declared[state.Name] {
+				v.changed()
+			}
+		}))
+	}
+	for _, subscription := range old {
+		subscription.Close()
+	}
 }

@@ -77,9 +77,6 @@ func (p *pass) make(ctx context.Context, s plan.Step) trial {
 	case err != nil:
 		p.refuse(s.Target, err)
 	case result.wait == "":
-		if s.Run != nil || s.Again || result.action == Create {
-			p.record.Entries[s.Real].Request = p.Retry
-		}
 		p.writer.enter(s, result, p.Commit)
 		p.report(s.Real, result.action)
 		if result.note != "" && result.action != Hold && result.action != Recreate {
@@ -130,7 +127,8 @@ func (undo intentions) apply(record *store.Record) {
 	}
 }
 
-// awaitRoom waits for the objects that must be gone before their successors can be created.
+// awaitRoom waits for the objects that must be gone before their successors can be created, and
+// reports whether the waiting is over.
 func (p *pass) awaitRoom(results []trial) bool {
 	waiting := slices.DeleteFunc(results, func(t trial) bool { return t.wait == "" })
 	if len(waiting) == 0 {
@@ -150,12 +148,12 @@ func (p *pass) awaitRoom(results []trial) bool {
 		}
 		deadline := p.progress.deadline(string(t.blocker.uid), limit)
 		if time.Now().After(deadline) {
-			p.result.Problems = append(p.result.Problems, t.Problem(t.wait+". It is created once that is done."))
+			p.refuse(t.Target, refusal(t.wait+". It is created once that is done"))
 		} else if p.result.Waiting == "" || deadline.Before(p.result.Deadline) {
-			p.wait(t.ID.String()+": "+t.wait, deadline)
+			p.wait(t.wait, deadline)
 		}
 	}
-	return false
+	return p.result.Waiting == ""
 }
 
 // passGate reports whether what the next stage waits for is healthy. A watch wakes the pass when

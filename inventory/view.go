@@ -29,6 +29,7 @@ type view struct {
 	changed  func()
 	scopes   map[scope]*source
 	pods     map[string]*watch.Subscription
+	observed []*watch.Subscription
 
 	mutex sync.Mutex
 	// glimpses are from writes and reads of our own.
@@ -267,6 +268,7 @@ func (v *view) close() {
 		}
 	}
 	v.watchPods(nil)
+	v.observe(nil)
 	v.scopes = nil
 }
 

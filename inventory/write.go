@@ -2,7 +2,6 @@ package inventory
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"sync"
 	"time"
@@ -10,7 +9,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"moor.dev/moor/api"
 	"moor.dev/moor/inventory/internal/fields"
@@ -64,7 +62,7 @@ type outcome struct {
 func (inv *Inventory) newWriter(record *store.Record, siblings Siblings) *writer {
 	return &writer{
 		inv: inv, client: inv.client, record: record,
-		autoscalers: &autoscalers{client: inv.client, lists: map[string]map[manifest.ID]bool{}},
+		autoscalers: &autoscalers{client: inv.client, leaving: map[manifest.ID]bool{}, lists: map[string]map[manifest.ID]bool{}},
 		ownership: &ownership{cluster: inv.cluster, owner: inv.owner, takeOver: inv.spec.TakeOver, siblings: siblings,
 			records: map[string]func() (*store.Record, error){}},
 	}
@@ -110,16 +108,17 @@ func (w *writer) write(ctx context.Context, s plan.Step, dry bool) (outcome, err
 // desired is the object as it is sent: normalised, under its real name, with moor's marks.
 func (w *writer) desired(s plan.Step) (*unstructured.Unstructured, error) {
 	desired := &unstructured.Unstructured{Object: s.Object.Fields()}
-	if normalise := kinds.Of(s.ID).Normalise; normalise != nil {
-		if err := normalise(desired.Object); err != nil {
-			return nil, refusal(err.Error())
-		}
+	if err := kinds.Of(s.ID).Normalise(desired.Object); err != nil {
+		return nil, refusal(err.Error())
 	}
 	desired.SetName(s.Real.Name)
 	desired.SetNamespace(s.Real.Namespace)
 	desired.SetGenerateName("")
 	manifest.Path{{Key: "metadata"}, {Key: "labels"}, {Key: api.ManagedLabel}}.Set(desired.Object, "true")
 	manifest.Path{{Key: "metadata"}, {Key: "annotations"}, {Key: api.OwnerAnnotation}}.Set(desired.Object, w.inv.owner)
+	if s.Run != nil {
+		manifest.Path{{Key: "metadata"}, {Key: "annotations"}, {Key: api.RunAnnotation}}.Set(desired.Object, s.RunMark())
+	}
 	return desired, nil
 }
 
@@ -141,25 +140,6 @@ func (w *writer) awaitsSchema(s plan.Step, err error) bool {
 			_, fresh := w.freshCRDs.Load(c.ID)
 			return fresh
 		})
-}
-
-func (w *writer) lacksDefaultNamespace(err error) bool {
-	status, is := errors.AsType[*apierrors.StatusError](err)
-	return is && apierrors.IsNotFound(err) && status.ErrStatus.Details != nil &&
-		status.ErrStatus.Details.Kind == "namespaces" && status.ErrStatus.Details.Name == w.inv.spec.Namespace
-}
-
-// createDefaultNamespace makes spec.namespace. Waiting for the server to miss it costs a Sync whose
-// namespace exists nothing, and needs no permission to read Namespaces.
-func (w *writer) createDefaultNamespace(ctx context.Context) error {
-	namespace := &unstructured.Unstructured{}
-	namespace.SetGroupVersionKind(kinds.Namespace.WithVersion("v1"))
-	namespace.SetName(w.inv.spec.Namespace)
-	kind := kube.Kind{Resource: schema.GroupVersionResource{Version: "v1", Resource: "namespaces"}}
-	if _, err := w.client.Create(ctx, kube.Ref{Kind: kind}, namespace, false); !apierrors.IsAlreadyExists(err) {
-		return err
-	}
-	return nil
 }
 
 func (w *writer) holds(id manifest.ID) bool {

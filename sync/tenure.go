@@ -165,7 +165,7 @@ func (t *tenure) runPass(ctx, fetching context.Context, sync *api.Sync) (ending,
 	t.followUp(report)
 	t.scheduler.caring.Add(t.key)
 	var unwatched time.Time
-	if end.rendered.Floating || t.mode == api.Observe || sync.Spec.Pin.Commit != "" {
+	if end.rendered.Floating || sync.Spec.Pin.Commit != "" {
 		unwatched = time.Now().Add(max(remoteInterval, intervalOf(sync)))
 	}
 	t.at("unwatched", unwatched, t.scheduler.passing.Add)

@@ -48,10 +48,11 @@ type Traits struct {
 	Steered []manifest.Path
 	// Strategy is where a rollout strategy is, whose defaulted rollingUpdate blocks a change of type.
 	Strategy manifest.Path
-	// Normalise rewrites what Git says into what can be applied without harm.
-	Normalise func(fields map[string]any) error
 	// Stuck names a field that the server would keep as it is, without an error, though Git changed it.
 	Stuck func(live, desired *unstructured.Unstructured) manifest.Path
+
+	rewrite func(fields map[string]any) error
+	bundles func(fields map[string]any) []manifest.Path
 }
 
 // Kinds that the applier itself must recognise.
@@ -78,10 +79,10 @@ var template = path("spec.template.spec")
 
 var table = map[schema.GroupKind]Traits{
 	Namespace: {Tier: Containers, Lingers: true, Assigned: paths("spec.finalizers")},
-	CRD:       {Tier: Containers, Lingers: true, Normalise: dropPlaceholderCA("spec.conversion.webhook.clientConfig")},
+	CRD:       {Tier: Containers, Lingers: true, bundles: bundleIn("spec.conversion.webhook.clientConfig")},
 
 	{Kind: "ConfigMap"}:      {Tier: Settings},
-	{Kind: "Secret"}:         {Tier: Settings, Normalise: foldStringData},
+	{Kind: "Secret"}:         {Tier: Settings, rewrite: foldStringData},
 	{Kind: "ServiceAccount"}: {Tier: Settings, Assigned: paths("secrets")},
 	{Kind: "LimitRange"}:     {Tier: Settings},
 	{Kind: "ResourceQuota"}:  {Tier: Settings},
@@ -91,7 +92,7 @@ var table = map[schema.GroupKind]Traits{
 	{Group: "node.k8s.io", Kind: "RuntimeClass"}:        {Tier: Settings},
 
 	{Group: rbac, Kind: "Role"}:               {Tier: Settings},
-	{Group: rbac, Kind: "ClusterRole"}:        {Tier: Settings, Normalise: dropAggregatedRules},
+	{Group: rbac, Kind: "ClusterRole"}:        {Tier: Settings, rewrite: dropAggregatedRules},
 	{Group: rbac, Kind: "RoleBinding"}:        {Tier: Grants},
 	{Group: rbac, Kind: "ClusterRoleBinding"}: {Tier: Grants},
 
@@ -110,10 +111,10 @@ var table = map[schema.GroupKind]Traits{
 	{Group: "apps", Kind: "DaemonSet"}:   {PodSpec: template},
 	{Group: "apps", Kind: "ReplicaSet"}:  {PodSpec: template},
 
-	{Group: admission, Kind: "MutatingWebhookConfiguration"}:     {Tier: Interceptors, Normalise: dropWebhookPlaceholderCAs},
-	{Group: admission, Kind: "ValidatingWebhookConfiguration"}:   {Tier: Interceptors, Normalise: dropWebhookPlaceholderCAs},
+	{Group: admission, Kind: "MutatingWebhookConfiguration"}:     {Tier: Interceptors, bundles: webhookBundles},
+	{Group: admission, Kind: "ValidatingWebhookConfiguration"}:   {Tier: Interceptors, bundles: webhookBundles},
 	{Group: admission, Kind: "ValidatingAdmissionPolicyBinding"}: {Tier: Interceptors},
-	{Group: "apiregistration.k8s.io", Kind: "APIService"}:        {Tier: Interceptors, Normalise: dropPlaceholderCA("spec")},
+	{Group: "apiregistration.k8s.io", Kind: "APIService"}:        {Tier: Interceptors, bundles: bundleIn("spec")},
 
 	// Repair must not undo `moor suspend`, `rollback`, `approve` or `sync`.
 	Sync: {Tier: Custom, Steered: paths("spec.suspend", "spec.pin", annotation(api.ApproveAnnotation),

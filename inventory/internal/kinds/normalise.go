@@ -46,30 +46,49 @@ func dropAggregatedRules(fields map[string]any) error {
 	return nil
 }
 
-// dropPlaceholderCA keeps an empty or made-up caBundle from wiping the one that an injector wrote.
-func dropPlaceholderCA(parent string) func(map[string]any) error {
-	at := path(parent + ".caBundle")
-	return func(fields map[string]any) error {
+// dropPlaceholders keeps an empty or made-up caBundle from wiping the one that an injector wrote.
+func dropPlaceholders(bundles []manifest.Path, fields map[string]any) {
+	for _, at := range bundles {
 		value, _ := at.Get(fields)
 		text, _ := value.(string)
 		if decoded, _ := base64.StdEncoding.DecodeString(text); !bytes.Contains(decoded, []byte("-----BEGIN")) {
 			at.Remove(fields)
 		}
-		return nil
 	}
 }
 
-func dropWebhookPlaceholderCAs(fields map[string]any) error {
-	drop := dropPlaceholderCA("clientConfig")
-	webhooks, _ := fields["webhooks"].([]any)
-	for _, item := range webhooks {
-		if webhook, isMap := item.(map[string]any); isMap {
-			if err := drop(webhook); err != nil {
-				return err
-			}
+func bundleIn(parent string) func(map[string]any) []manifest.Path {
+	return func(fields map[string]any) []manifest.Path {
+		if _, has := path(parent).Get(fields); !has {
+			return nil
 		}
+		return paths(parent + ".caBundle")
 	}
-	return nil
+}
+
+func webhookBundles(fields map[string]any) (bundles []manifest.Path) {
+	webhooks, _ := fields["webhooks"].([]any)
+	for i := range webhooks {
+		bundles = append(bundles, path(fmt.Sprintf("webhooks[%d].clientConfig.caBundle", i)))
+	}
+	return bundles
+}
+
+// Normalise rewrites what Git says into what can be applied without harm.
+func (t Traits) Normalise(fields map[string]any) error {
+	dropPlaceholders(t.CABundles(fields), fields)
+	if t.rewrite == nil {
+		return nil
+	}
+	return t.rewrite(fields)
+}
+
+// CABundles returns the places where an injector may write a CA.
+func (t Traits) CABundles(fields map[string]any) []manifest.Path {
+	if t.bundles == nil {
+		return nil
+	}
+	return t.bundles(fields)
 }
 
 // staysHeadless catches the removal of `clusterIP: None`, which the server accepts and ignores.

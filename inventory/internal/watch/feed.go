@@ -142,7 +142,7 @@ func (f *Feed) options() metav1.ListOptions {
 func (f *Feed) page(ctx context.Context, from string) (runtime.Object, error) {
 	ref, options := kube.Ref{Kind: kube.Kind{Resource: f.key.Resource}, Namespace: f.key.Namespace}, f.options()
 	options.Limit, options.Continue = pageSize, from
-	if f.key.View == Marks {
+	if f.key.View.needsOnlyMetadata() {
 		return f.client.ListMetadata(ctx, ref, options)
 	}
 	return f.client.List(ctx, ref, options)
@@ -196,7 +196,7 @@ func (f *Feed) watch(ctx context.Context, version string) (string, error) {
 	options := f.options()
 	options.Watch, options.ResourceVersion, options.AllowWatchBookmarks = true, version, true
 	open := f.client.Dynamic.Resource(f.key.Resource).Namespace(f.key.Namespace).Watch
-	if f.key.View == Marks {
+	if f.key.View.needsOnlyMetadata() {
 		open = f.client.Metadata.Resource(f.key.Resource).Namespace(f.key.Namespace).Watch
 	}
 	stream, err := open(ctx, options)

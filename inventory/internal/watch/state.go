@@ -3,6 +3,8 @@
 package watch
 
 import (
+	"crypto/sha256"
+	"fmt"
 	"strconv"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -16,6 +18,8 @@ import (
 
 // State is what is kept of a live object.
 type State struct {
+	// Name is kept by the view Changes alone.
+	Name    string
 	UID     types.UID
 	Version string
 	// Owner is the Sync that its annotation names.
@@ -66,6 +70,8 @@ const (
 	Health
 	// StuckPods keeps the labels of Pods that are stuck, and why.
 	StuckPods
+	// Changes reads the metadata of any objects, and tells of each change outside a status.
+	Changes
 	// Whole keeps the objects.
 	Whole
 )
@@ -78,6 +84,12 @@ func (v View) describe(object metav1.Object, check *health.Check) (state State, 
 		labels.SetLabels(whole.GetLabels())
 		cause := health.Cause(whole)
 		return State{Health: health.Health{Message: cause}, Object: labels}, cause != "" && whole.GetDeletionTimestamp() == nil
+	case Changes:
+		state = State{Name: object.GetName(), UID: object.GetUID(), Fingerprint: object.GetResourceVersion()}
+		if object.GetGeneration() != 0 {
+			state.Fingerprint = fmt.Sprintf("%x", sha256.Sum256(fmt.Append(nil, object.GetGeneration(), object.GetLabels(), object.GetAnnotations())))
+		}
+		return state, true
 	case Whole:
 		whole.SetManagedFields(nil)
 		return State{UID: whole.GetUID(), Version: whole.GetResourceVersion(), Object: whole}, true
@@ -85,6 +97,8 @@ func (v View) describe(object metav1.Object, check *health.Check) (state State, 
 		return StateOf(object, check), true
 	}
 }
+
+func (v View) needsOnlyMetadata() bool { return v == Marks || v == Changes }
 
 // atLeast compares resource versions. A server whose versions are not numbers is taken to be current.
 func atLeast(version, other string) bool {
