@@ -21,13 +21,15 @@ type announcer struct {
 	*daemon
 	// alarmed is set from a failure until the recovery.
 	alarmed bool
+	// alarmedAt is the commit of the last failure that was told.
+	alarmedAt string
 
 	mutex     sync.Mutex
 	receivers []notify.Receiver
 }
 
 func (d *daemon) newAnnouncer(s *api.Sync) *announcer {
-	return &announcer{daemon: d, alarmed: failure(s.Status) != nil}
+	return &announcer{daemon: d, alarmed: failure(s.Status) != nil, alarmedAt: s.Status.AttemptedCommit}
 }
 
 // readReceivers reads the receivers' Secrets, and returns why some cannot be used.
@@ -70,10 +72,10 @@ func (a *announcer) announce(s *api.Sync, before, after api.Status) {
 		if was == nil || was.Message != now.Message {
 			a.event(s, corev1.EventTypeWarning, now.Reason, now.Message)
 		}
-		if !a.alarmed || before.AttemptedCommit != after.AttemptedCommit {
+		if !a.alarmed || a.alarmedAt != after.AttemptedCommit {
 			a.notify(s, notify.Failure, after, now.Message)
 		}
-		a.alarmed = true
+		a.alarmed, a.alarmedAt = true, after.AttemptedCommit
 	case ready && a.alarmed:
 		a.alarmed = false
 		a.event(s, corev1.EventTypeNormal, "Recovered", "the Sync is applied and healthy again")

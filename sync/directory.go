@@ -40,6 +40,9 @@ func decode(u *unstructured.Unstructured) *listed {
 		return &listed{Sync: s}
 	}
 	if s, _ = without("spec"); s == nil {
+		s, _ = without("spec", "status")
+	}
+	if s == nil {
 		s = &api.Sync{ObjectMeta: metav1.ObjectMeta{Namespace: u.GetNamespace(), Name: u.GetName(), UID: u.GetUID(), Generation: u.GetGeneration()}}
 	}
 	return &listed{s, err}

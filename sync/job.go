@@ -104,11 +104,15 @@ func (j *job) fetchRef(ctx context.Context, ref string, since time.Time) (source
 		j.snapshot.Close()
 	}
 	j.snapshot = snapshot
+	return snapshot.Commit(), j.verify(ctx)
+}
+
+func (j *job) verify(ctx context.Context) error {
 	keys, err := j.secret(ctx, j.sync.Spec.Source.Verify.SecretRef, "source.verify.secretRef")
-	if err == nil && keys != nil {
-		err = snapshot.Verify(keys)
+	if err != nil || keys == nil {
+		return err
 	}
-	return snapshot.Commit(), err
+	return j.snapshot.Verify(keys)
 }
 
 // secret reads the data of a Secret beside the Sync, with the Sync's identity. The name "" gives nil.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"reflect"
 	"slices"
 	"strings"
 	"sync"
@@ -118,7 +119,7 @@ func (s *siblings) isLeaving(other *api.Sync) bool {
 	return namespace == other.Namespace && (owner == s.job.sync.Name || s.declared[owner] != nil)
 }
 
-// syncsIn returns the siblings among objects that have not been seen in Git yet.
+// syncsIn returns the siblings among objects that are new, or that Git changes.
 func (s *siblings) syncsIn(objects manifest.Manifest, seen map[string]bool) (found []*api.Sync) {
 	for o := range objects.All() {
 		if id := o.ID(); id.Group == api.Group && id.Kind == api.Kind && id.Namespace == s.job.sync.Namespace && !seen[id.Name] {
@@ -127,30 +128,45 @@ func (s *siblings) syncsIn(objects manifest.Manifest, seen map[string]bool) (fou
 				continue
 			}
 			other.Spec.Namespace, other.Spec.Source.Path = cmp.Or(other.Spec.Namespace, "default"), cmp.Or(other.Spec.Source.Path, ".")
-			if live := s.live[id.Name]; live != nil {
+			live := s.live[id.Name]
+			if live != nil {
 				other.Status = live.Status
 			}
-			if s.isSibling(other) {
-				seen[id.Name], found = true, append(found, other)
+			if seen[id.Name] = s.isSibling(other); seen[id.Name] && (live == nil || !rendersAlike(live.Spec, other.Spec)) {
+				found = append(found, other)
 			}
 		}
 	}
 	return found
 }
 
-// render renders another Sync with that Sync's own identity. Only its objects' names are used.
+// render renders another Sync, for the names of its objects. One that so far is only text in Git
+// does not get the identity that it names: this Sync could then borrow any.
 func (s *siblings) render(ctx context.Context, other *api.Sync) (manifest.Manifest, error) {
-	identity, err := s.job.identityOf(ctx, other)
+	actor, cacheKey := other, keyOf(other)
+	if other != s.live[other.Name] {
+		if cacheKey = ""; s.job.accountOf(s.job.sync) != "" {
+			actor = s.job.sync
+		}
+	}
+	identity, err := s.job.identityOf(ctx, actor)
 	if err != nil {
 		return manifest.Manifest{}, err
 	}
-	j := s.job.engine.newJob(other, Input{}, identity.Reader(nil))
+	j := s.job.newJob(other, Input{}, identity.Reader(nil))
 	defer j.remote.close()
-	if j.snapshot, j.repository, j.secrecy = s.job.snapshot, s.job.repository, ""; s.live[other.Name] != nil {
-		j.cacheKey = keyOf(other)
+	j.snapshot, j.repository, j.secrecy, j.cacheKey = s.job.snapshot, s.job.repository, "", cacheKey
+	if s.job.input.Dir == "" {
+		if err := j.verify(ctx); err != nil {
+			return manifest.Manifest{}, err
+		}
 	}
 	result, err := j.render(ctx, nil)
 	return result.Manifest, err
+}
+
+func rendersAlike(a, b api.Spec) bool {
+	return a.Source.Path == b.Source.Path && a.Namespace == b.Namespace && a.Decryption == b.Decryption && reflect.DeepEqual(a.Rendering, b.Rendering)
 }
 
 func identities(objects manifest.Manifest) map[manifest.ID]bool {
