@@ -60,6 +60,7 @@ func NewFetcher(options Options) (*Fetcher, error) {
 func (f *Fetcher) Close() error {
 	f.end(errClosed)
 	f.anonymous.CloseIdleConnections()
+	f.charts.Close()
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	for key := range f.remotes {

@@ -3,7 +3,6 @@
 package chartrepo
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"crypto/sha256"
@@ -11,19 +10,16 @@ import (
 	"fmt"
 	"net/url"
 	"regexp"
-	"sync"
 	"time"
 
 	"golang.org/x/sync/singleflight"
 	"k8s.io/apimachinery/pkg/util/cache"
-	"k8s.io/utils/lru"
 
 	"moor.dev/moor/source/internal/transport"
 )
 
 const (
 	maxArchive = 20 << 20
-	cacheBytes = 32 << 20
 	// reuse is how long a version or range keeps meaning the same digest.
 	reuse          = time.Minute
 	maxResolutions = 4096
@@ -60,10 +56,7 @@ type Client struct {
 	flights singleflight.Group
 	// resolutions holds a digest, or the error of a server that asked to be left alone.
 	resolutions *cache.LRUExpireCache
-
-	mu       sync.Mutex
-	archives *lru.Cache
-	size     int
+	archives    *archiveCache
 }
 
 type clockFunc func() time.Time
@@ -72,10 +65,11 @@ func (now clockFunc) Now() time.Time { return now() }
 
 // New returns a Client that reads the time from now.
 func New(now func() time.Time) *Client {
-	c := &Client{resolutions: cache.NewLRUExpireCacheWithClock(maxResolutions, clockFunc(now))}
-	c.archives = lru.NewWithEvictionFunc(0, func(_ lru.Key, archive any) { c.size -= cap(archive.(Archive).Data) })
-	return c
+	return &Client{resolutions: cache.NewLRUExpireCacheWithClock(maxResolutions, clockFunc(now)), archives: newArchiveCache()}
 }
+
+// Close gives up the space of the cached archives.
+func (c *Client) Close() { c.archives.clear() }
 
 // Get returns the chart. Concurrent callers with one request share one download.
 func (c *Client) Get(ctx context.Context, r Request) (Archive, error) {
@@ -100,7 +94,7 @@ func (c *Client) get(ctx context.Context, scope, key string, r Request) (Archive
 		return Archive{}, err
 	}
 	resolved, _ := resolution.(string)
-	if archive, has := c.cached(scope + cmp.Or(r.Digest, resolved)); has {
+	if archive, has := c.archives.get(scope + cmp.Or(r.Digest, resolved)); has {
 		return archive, nil
 	}
 	archive, err := c.fetch(ctx, scope, r)
@@ -140,30 +134,12 @@ func (c *Client) fetch(ctx context.Context, scope string, r Request) (Archive, e
 	if err != nil {
 		return Archive{}, transport.Explain(ctx, err)
 	}
-	if archive, has := c.cached(scope + found.digest); has {
+	if archive, has := c.archives.get(scope + found.digest); has {
 		return archive, nil
 	}
 	archive, err := found.download()
 	if err != nil {
 		return Archive{}, transport.Explain(ctx, err)
 	}
-	archive.Data = bytes.Clone(archive.Data) // Without the spare room of a growing buffer.
-	c.keep(scope+archive.Digest, archive)
-	return archive, nil
-}
-
-func (c *Client) cached(key string) (Archive, bool) {
-	value, _ := c.archives.Get(key)
-	archive, has := value.(Archive)
-	return archive, has
-}
-
-func (c *Client) keep(key string, archive Archive) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.archives.Remove(key)
-	c.archives.Add(key, archive)
-	for c.size += cap(archive.Data); c.size > cacheBytes; {
-		c.archives.RemoveOldest()
-	}
+	return archive, c.archives.keep(scope+archive.Digest, archive)
 }

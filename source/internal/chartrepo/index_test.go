@@ -169,12 +169,22 @@ func TestIndexFaults(t *testing.T) {
 }
 
 func TestTheCacheIsBounded(t *testing.T) {
-	client := New(time.Now)
-	for i := range 100 {
-		client.keep(fmt.Sprint(i/2), Archive{Data: make([]byte, 1<<20)})
-	}
-	if _, has := client.cached("49"); !has || client.archives.Len() != cacheBytes>>20 || client.size != cacheBytes {
-		t.Errorf("%d archives in %d bytes", client.archives.Len(), client.size)
+	for _, c := range []struct{ size, count, want int }{{16 << 20, 10, cacheBytes >> 24}, {10, cacheArchives + 5, cacheArchives}} {
+		archives, data := newArchiveCache(), []byte(strings.Repeat("x", c.size))
+		for i := range c.count + 1 {
+			if err := archives.keep(fmt.Sprint(max(i, 1)), Archive{Data: data, Version: "1"}); err != nil {
+				t.Fatal(err)
+			}
+		}
+		if last, has := archives.get(fmt.Sprint(c.count)); !has || string(last.Data) != string(data) || last.Version != "1" {
+			t.Errorf("the newest archive of %d bytes did not come back", c.size)
+		}
+		if archives.entries.Len() != c.want || archives.size != c.want*c.size {
+			t.Errorf("%d archives in %d bytes, want %d", archives.entries.Len(), archives.size, c.want)
+		}
+		if archives.clear(); archives.size != 0 {
+			t.Errorf("%d bytes are left", archives.size)
+		}
 	}
 }
 

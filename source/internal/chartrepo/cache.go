@@ -1,0 +1,80 @@
+package chartrepo
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"sync"
+
+	"k8s.io/utils/lru"
+)
+
+const (
+	cacheBytes    = 128 << 20
+	cacheArchives = 256
+)
+
+// archiveCache keeps the archives that were last used in files that have no name, so that they take no
+// memory and their space returns however the process ends.
+type archiveCache struct {
+	mu      sync.Mutex
+	entries *lru.Cache
+	size    int
+}
+
+type storedArchive struct {
+	file            *os.File
+	size            int
+	version, digest string
+}
+
+func newArchiveCache() *archiveCache {
+	c := &archiveCache{}
+	c.entries = lru.NewWithEvictionFunc(cacheArchives, func(_ lru.Key, value any) {
+		stored := value.(storedArchive)
+		c.size -= stored.size
+		_ = stored.file.Close() // Nothing in it is wanted any more.
+	})
+	return c
+}
+
+// get takes an archive that cannot be read back for absent, so that it is downloaded again.
+func (c *archiveCache) get(key string) (Archive, bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	value, has := c.entries.Get(key)
+	if !has {
+		return Archive{}, false
+	}
+	stored := value.(storedArchive)
+	archive := Archive{Data: make([]byte, stored.size), Version: stored.version, Digest: stored.digest}
+	_, err := stored.file.ReadAt(archive.Data, 0)
+	return archive, err == nil
+}
+
+func (c *archiveCache) keep(key string, archive Archive) error {
+	file, err := os.CreateTemp("", "moor-chart-")
+	if err != nil {
+		return fmt.Errorf("caching the archive: %w", err)
+	}
+	if err = os.Remove(file.Name()); err == nil {
+		_, err = file.Write(archive.Data)
+	}
+	if err != nil {
+		return fmt.Errorf("caching the archive: %w", errors.Join(err, file.Close()))
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.entries.Remove(key)
+	c.entries.Add(key, storedArchive{file, len(archive.Data), archive.Version, archive.Digest})
+	for c.size += len(archive.Data); c.size > cacheBytes; {
+		c.entries.RemoveOldest()
+	}
+	return nil
+}
+
+func (c *archiveCache) clear() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.entries.Clear()
+}
