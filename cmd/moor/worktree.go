@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -19,8 +20,8 @@ import (
 type place struct{ root, path string }
 
 // locate finds name under root, which defaults to the enclosing work tree.
-func locate(name, root string) (place, error) {
-	name, err := resolve(name)
+func locate(written, root string) (place, error) {
+	name, err := resolve(written)
 	if err != nil {
 		return place{}, err
 	}
@@ -36,7 +37,19 @@ func locate(name, root string) (place, error) {
 	if err != nil || !filepath.IsLocal(relative) {
 		return place{}, misusef("%s is not inside the root %s", name, root)
 	}
-	return place{root, filepath.ToSlash(relative)}, nil
+	return place{root, filepath.ToSlash(cmp.Or(writtenPath(written, root), relative))}, nil
+}
+
+// writtenPath returns the path from root with its symlinks left in, as a Sync has it, since a variable's
+// scope follows that path. It is "" when name does not lead through root.
+func writtenPath(name, root string) (relative string) {
+	name, _ = filepath.Abs(name)
+	for dir := name; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		if resolved, err := filepath.EvalSymlinks(dir); err == nil && resolved == root {
+			relative, _ = filepath.Rel(dir, name)
+		}
+	}
+	return relative
 }
 
 func resolve(name string) (string, error) {
