@@ -13,6 +13,18 @@ import (
 	"moor.dev/moor/api"
 )
 
+// unwritten is the column of a scalar that a variable gave.
+const unwritten = -1
+
+// MarkSubstituted lets a number or a boolean that a variable gave become its text where Decode or
+// CheckShape finds that a string is wanted, as in an image's tag: no quotes could make it one.
+func MarkSubstituted(node *Node, text string) {
+	if !IsMap(node) && !IsList(node) {
+		node.Value, node.Column, node.Tag = text, unwritten, ""
+		node.Tag = node.ShortTag()
+	}
+}
+
 // Decode fills a struct that has JSON tags. It reports every unknown key and wrong type, each on its line.
 func Decode(file, what string, node *Node, into any) error {
 	check := shapeCheck{file: file}
@@ -78,6 +90,9 @@ func (c *shapeCheck) value(path string, node *Node, want reflect.Type) {
 			c.value(fmt.Sprintf("%s[%d]", path, i), item, want.Elem())
 		}
 	case reflect.String:
+		if node.Column == unwritten {
+			SetText(node, node.Value)
+		}
 		c.expect(IsText(node), path, node, "a string: put it in quotes")
 	case reflect.Bool:
 		c.expect(node.Tag == boolTag, path, node, "true or false")

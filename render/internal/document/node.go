@@ -187,7 +187,7 @@ func Format(nodes ...*Node) ([]byte, error) {
 }
 
 // ReadOldBooleans makes unquoted yes, no, on and off booleans, as Helm has them in values and
-// kustomize in a kustomization.
+// in a chart's output, and kustomize in a kustomization.
 func ReadOldBooleans(node *Node) {
 	for scalar := range Scalars(node) {
 		if scalar.Tag != textTag || scalar.Style != 0 {

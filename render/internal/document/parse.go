@@ -41,7 +41,8 @@ func Text(data []byte) []byte {
 // All yields the documents of a file that are not empty, and ends after an error.
 func All(file string, data []byte) iter.Seq2[*Node, error] {
 	return func(yield func(*Node, error) bool) {
-		text := Text(data)
+		// Any document may start with a byte order mark, as in files joined by cat; the parser takes only the first.
+		text := bytes.ReplaceAll(Text(data), []byte("\n\uFEFF"), []byte("\n"))
 		if err := checkText(file, text); err != nil {
 			yield(nil, err)
 			return

@@ -45,3 +45,17 @@ func FuzzParse(f *testing.F) {
 		}
 	})
 }
+
+func TestFilesJoinedByCatKeepNoByteOrderMark(t *testing.T) {
+	nodes, err := Parse("a.yaml", []byte("\uFEFFkind: A\n---\n\uFEFFkind: B\n"))
+	if err != nil || len(nodes) != 2 || TextAt(nodes[1], "kind") != "B" || nodes[1].Line != 3 {
+		t.Errorf("got %v, %v", nodes, err)
+	}
+}
+
+func TestAMergeConflictIsNamed(t *testing.T) {
+	_, err := Parse("a.yaml", []byte("kind: A\n<<<<<<< HEAD\na: 1\n=======\na: 2\n>>>>>>> next\n"))
+	if want := "a.yaml:2: invalid YAML: these are the marks of a merge conflict: resolve it"; err == nil || err.Error() != want {
+		t.Errorf("got %v, want %s", err, want)
+	}
+}

@@ -29,6 +29,7 @@ var pasted = []struct {
 }{
 	{regexp.MustCompile("(?m)^```"), "remove the ``` of Markdown"},
 	{regexp.MustCompile(`(?m)^\s*(//|/\*)`), "the // or /* on or just above this line starts no comment: remove it"},
+	{regexp.MustCompile(`(?m)^(<{7} |={7}\r?$|>{7} )`), "these are the marks of a merge conflict: resolve it"},
 	{regexp.MustCompile(`\x{a0}`), "there is a no-break space on or just above this line: replace it with a space"},
 }
 

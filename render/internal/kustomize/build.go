@@ -72,7 +72,9 @@ type inclusion struct {
 	secret        bool
 	kustomization types.Kustomization
 	files         map[string]mounted
-	patches       []origin
+	patches       []tree.Document
+	// renamed gives the entry that each spare name stands for.
+	renamed map[string]string
 	// configures is set when its resources are not objects, but the plugins of that other inclusion.
 	configures *inclusion
 }
@@ -96,12 +98,20 @@ func (b *build) include(parent *inclusion, t *tree.Tree, dir string, configures 
 	b.chain = append(b.chain, t.Name(dir))
 	defer func() { b.chain = b.chain[:len(b.chain)-1] }()
 	in := &inclusion{build: b, number: len(b.all), parent: parent, tree: t, dir: dir, configures: configures,
-		lineage: strings.Join(b.chain, "\n") + "\n", files: map[string]mounted{}}
+		lineage: b.Lineage(), files: map[string]mounted{}, renamed: map[string]string{}}
 	b.all = append(b.all, in)
 	if in.read() {
 		in.followPaths()
 	}
 	return in
+}
+
+// Lineage names the kustomizations that are being included, each on a line.
+func (b *Builder) Lineage() string {
+	if len(b.chain) == 0 {
+		return ""
+	}
+	return strings.Join(b.chain, "\n") + "\n"
 }
 
 // mayEnter refuses a cycle, and a set of inclusions that doubles at each level.

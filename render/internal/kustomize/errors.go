@@ -17,7 +17,6 @@ var (
 	entered = regexp.MustCompile(`(?s)^.*(?:recursed accumulation of path|recursed merging from path|couldn't make target for path) '/(\d+)[^']*': `)
 	// duplicate takes the kind and name from an identity such as Deployment.v1.apps/web.shop.
 	duplicate = regexp.MustCompile(`already registered id: ([^.]+)\.[^/]*/(\S+)\.([^.\s"']+)`)
-	unmatched = regexp.MustCompile(`(?:no matches for Id|no resource matches strategic merge patch) "?([^.]+)\.[^/]*/(\S+)\.[^.\s"']+`)
 )
 
 // rewordings shorten kustomize's errors, and take out the passages that quote whole files.
@@ -34,6 +33,9 @@ var rewordings = []struct {
 	{regexp.MustCompile(`accumulation err='accumulating resources from '[^']*': ` + notAFile + `': `), ""},
 	{regexp.MustCompile(`(^|[ '"])/\d+/`), "$1"},
 	{regexp.MustCompile(`: no matches for Id .*; failed to find unique target for patch .*`), ": correct its kind, name or namespace"},
+	{regexp.MustCompile(`merging from generator .*: id .*Kind:"(\w+)".*Name:"([^"]*)".*\} (does not exist|exists)`), "the $1 $2 of a generator $3"},
+	{regexp.MustCompile(`Failed to read kustomization file under \S+:\s*`), ""},
+	{regexp.MustCompile(`(but got '\w*')"`), "$1"},
 	{varSuffix, ""},
 }
 
@@ -66,12 +68,11 @@ func (b *build) explain(err error) {
 	if match := duplicate.FindStringSubmatch(message); match != nil && b.failDuplicate(in, match[1], match[2], match[3]) {
 		return
 	}
-	problem := api.Problem{File: in.name(), Line: 1}
-	if match := unmatched.FindStringSubmatch(message); match != nil {
-		if at := slices.IndexFunc(in.patches, func(o origin) bool { return o.Written.Kind == match[1] && o.Written.Name == match[2] }); at >= 0 {
-			problem.File, problem.Line = in.patches[at].File, in.patches[at].Line
-		}
+	for spare, entry := range in.renamed {
+		message = strings.ReplaceAll(message, strconv.Quote(spare), strconv.Quote(entry))
 	}
+	var problem api.Problem
+	problem.File, problem.Line = in.placeOf(message)
 	for _, rewording := range rewordings {
 		message = rewording.pattern.ReplaceAllString(message, rewording.with)
 	}

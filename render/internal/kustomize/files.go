@@ -37,6 +37,7 @@ func (in *inclusion) mount(entry string, data []byte, r role) string {
 	location := in.location(entry)
 	other, taken := in.files[location]
 	if isURL(entry) || taken && (other.role != r || !bytes.Equal(other.data, data)) || location == in.location(path.Base(in.file)) {
+		in.renamed[in.spareName()] = shown(entry)
 		entry = in.spareName()
 	}
 	in.files[in.location(entry)] = mounted{data, r}
@@ -99,7 +100,7 @@ func (in *inclusion) patch(entry string) string {
 }
 
 func (in *inclusion) preparePatch(doc tree.Document) {
-	in.patches = append(in.patches, origin{Origin: doc.Origin})
+	in.patches = append(in.patches, doc)
 	in.keepPrivate(doc.Node)
 	nameAfterPrefix(doc.Node)
 	if doc.Origin.Sensitive && doc.Origin.Written.Name != "" && !isPlugin(doc.Node) {

@@ -34,6 +34,7 @@ func (in *inclusion) read() bool {
 	in.secret = file.Encrypted() || made.Secret
 	in.sawSecret = in.sawSecret || in.secret
 
+	faults := document.CheckShape[types.Kustomization](in.name(), in.root)
 	data, err := json.Marshal(document.Value(in.root))
 	if err == nil {
 		decoder := json.NewDecoder(bytes.NewReader(data))
@@ -41,29 +42,24 @@ func (in *inclusion) read() bool {
 		err = decoder.Decode(&in.kustomization)
 	}
 	if err != nil {
-		in.failToDecode(err, made)
+		// The decoder gives no lines, and a reference that failed explains itself.
+		if len(faults) > 0 {
+			err = faults
+		}
+		if !made.Failed {
+			in.Report(tree.Placed(in.name(), 1, err))
+		}
 		return false
 	}
 	in.kustomization.FixKustomization()
 	return !in.Report(tree.Placed(in.name(), 1, in.kustomization.CheckEmpty()))
 }
 
-// failToDecode finds the lines that the decoder does not give. A reference that failed explains itself.
-func (in *inclusion) failToDecode(err error, made variable.Substitution) {
-	if made.Failed {
-		return
-	}
-	if faults := document.CheckShape[types.Kustomization](in.name(), in.root); len(faults) > 0 {
-		err = faults
-	}
-	in.Report(tree.Placed(in.name(), 1, err))
-}
-
 func (in *inclusion) substitute() variable.Substitution {
 	var all variable.Substitution
 	scope := in.tree.Directory(in.dir).Scope
 	for key, value := range document.Entries(in.root) {
-		isGenerator := key.Value == "configMapGenerator" || key.Value == "secretGenerator" || key.Value == "helmCharts"
+		isGenerator := key.Value == "configMapGenerator" || key.Value == "secretGenerator"
 		items := document.Items(value)
 		if items == nil {
 			items = []*document.Node{value}
