@@ -13,7 +13,9 @@ import (
 	"time"
 
 	"moor.dev/moor/render/internal/chart"
+	"moor.dev/moor/render/internal/helm"
 	"moor.dev/moor/render/internal/kustomize"
+	"moor.dev/moor/render/internal/variable"
 	"moor.dev/moor/render/internal/worker"
 )
 
@@ -65,8 +67,7 @@ func (r *Renderer) Render(ctx context.Context, in Input) (Result, error) {
 		return result, nil
 	}
 
-	run := newRun(limited, in, r.pool, cached.files)
-	result, err := run.render()
+	run, result, err := r.settle(limited, in, cached.files)
 	if ctx.Err() != nil {
 		return result, ctx.Err()
 	}
@@ -79,4 +80,22 @@ func (r *Renderer) Render(ctx context.Context, in Input) (Result, error) {
 		r.slots[in.Key] = cached
 	}
 	return result, err
+}
+
+// settle renders, and does so again when charts need what is known only at the end: that one has moved,
+// or the rendered fields that their values refer to.
+func (r *Renderer) settle(ctx context.Context, in Input, earlier map[string]*parsedFile) (last *run, result Result, err error) {
+	render := func(generated map[string]string, draft *variable.Table) {
+		in.Generated = generated
+		last = newRun(ctx, in, r.pool, earlier, draft)
+		result, err = last.render()
+	}
+	render(in.Generated, nil)
+	if inherited, moved := helm.Inherit(in.Generated, last.charts.Claims); moved && err == nil {
+		render(inherited, nil)
+	}
+	if last.charts.Drafted && err == nil {
+		render(result.Generated, last.Variables)
+	}
+	return last, result, err
 }

@@ -39,7 +39,7 @@ type run struct {
 	earlier, parsed map[string]*parsedFile
 }
 
-func newRun(ctx context.Context, in Input, pool *worker.Pool, earlier map[string]*parsedFile) *run {
+func newRun(ctx context.Context, in Input, pool *worker.Pool, earlier map[string]*parsedFile, draft *variable.Table) *run {
 	o := &outside{ctx: ctx, in: in, asked: map[fingerprint]bool{}}
 	r := &run{in: in, outside: o, remotes: map[string]*tree.Tree{}, earlier: earlier, parsed: map[string]*parsedFile{},
 		Reader: &tree.Reader{Context: ctx, Keys: in.Keys, KeepEncrypted: in.KeepEncrypted}}
@@ -49,7 +49,8 @@ func newRun(ctx context.Context, in Input, pool *worker.Pool, earlier map[string
 	maps.Copy(r.charts.Generated, in.Generated)
 	r.kustomize = &kustomize.Builder{Reader: r.Reader, Pool: pool, Charts: r.charts, RemoteFile: o.file, RemoteRepository: r.remoteTree,
 		Directory: func(t *tree.Tree, dir string) manifest.Manifest { return r.directory(t, dir, nil) }}
-	world := variable.World{Commit: o.commit, Namespace: in.SyncNamespace, KeepLive: in.KeepEncrypted}
+	r.charts.Lineage = r.kustomize.Lineage
+	world := variable.World{Commit: o.commit, Namespace: in.SyncNamespace, KeepLive: in.KeepEncrypted, Draft: draft}
 	if in.Cluster != nil {
 		world.Live, r.charts.Cluster = o.live, o
 	}

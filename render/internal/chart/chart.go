@@ -26,10 +26,16 @@ type Renderer struct {
 	// Cluster is nil when there is none.
 	Cluster helm.Cluster
 	Fetch   func(helm.ChartRequest) (archive []byte, digest string, err error)
+	// Lineage gives the Origin.Inclusion of the kustomization that is being read, or "".
+	Lineage func() string
 
 	// Generated is the record of random and time functions, and Digests has the remote charts that
 	// were used. Render adds to both.
 	Generated, Digests map[string]string
+	// Claims are the record's keys for the releases that were rendered.
+	Claims []string
+	// Drafted is set when a chart was given placeholders, so that the render must be repeated.
+	Drafted bool
 }
 
 // Release is a chart and its settings.
@@ -58,17 +64,21 @@ func (r *Renderer) Render(t *tree.Tree, release Release) manifest.Manifest {
 	for _, layer := range release.Values {
 		values = values.Under(layer)
 	}
+	inclusion := r.Lineage() + t.Name(release.Dir) + "\n"
+	values, isDraft := r.withRendered(release, values, inclusion)
 	if r.Failed() {
 		return manifest.Manifest{}
 	}
 	release.Namespace = cmp.Or(release.Namespace, r.Namespace)
-	job := Job{Release: release, Merged: values.Fields, Generated: r.Generated, Pinned: r.Pinned, TakeOver: r.TakeOver, HasCluster: r.Cluster != nil}
+	job := Job{Release: release, Place: inclusion, Merged: values.Fields, Generated: r.Generated, Pinned: r.Pinned,
+		SkipSchema: isDraft, TakeOver: r.TakeOver, HasCluster: r.Cluster != nil}
 	var reply Reply
 	if r.Report(tree.Placed(release.File, release.Line, r.Pool.Run(r.Context, JobName, job, &reply, r.answers(t)))) {
 		return manifest.Manifest{}
 	}
 	maps.Copy(r.Generated, reply.Generated)
 	maps.Copy(r.Digests, reply.Charts)
+	r.Claims = append(r.Claims, reply.Claim)
 	r.Secrets, r.Warnings = append(r.Secrets, reply.Secrets...), append(r.Warnings, reply.Warnings...)
 	if len(reply.Problems) > 0 {
 		r.Report(tree.Placed(release.File, release.Line, reply.Problems))
@@ -80,7 +90,7 @@ func (r *Renderer) Render(t *tree.Tree, release Release) manifest.Manifest {
 		}
 		objects = append(objects, r.objectsOf(output, values.Secret)...)
 	}
-	return manifest.New(objects...)
+	return withoutIdleTwins(manifest.New(objects...))
 }
 
 func (r *Renderer) objectsOf(output helm.File, hasSecretValues bool) []manifest.Object {
@@ -90,6 +100,7 @@ func (r *Renderer) objectsOf(output helm.File, hasSecretValues bool) []manifest.
 	}
 	var objects []manifest.Object
 	for doc := range r.Documents(file, nil) {
+		document.ReadOldBooleans(doc.Node)
 		doc.Origin.Sensitive = doc.Origin.Sensitive || output.Sensitive || hasSecretValues
 		if object, err := document.Object(doc.Node, doc.Origin); !r.Report(err) && r.Count(file.Name, 1, 0) {
 			objects = append(objects, object)

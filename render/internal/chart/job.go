@@ -20,9 +20,10 @@ const JobName = "helm"
 // Job is a release, as a worker gets it.
 type Job struct {
 	Release
-	Merged               map[string]any
-	Generated, Pinned    map[string]string
-	TakeOver, HasCluster bool
+	Place                            string
+	Merged                           map[string]any
+	Generated, Pinned                map[string]string
+	SkipSchema, TakeOver, HasCluster bool
 }
 
 // Reply is what Helm made of a Job.
@@ -46,8 +47,8 @@ type archive struct {
 // Run runs Helm. It belongs in a worker, as a template cannot be interrupted.
 func Run(ask worker.Ask, job Job) Reply {
 	in := helm.Input{Files: parentFiles{ask}, Dir: job.Dir, Repo: job.Repo, Chart: job.Chart, Version: job.Version, SecretRef: job.SecretRef,
-		ReleaseName: job.Name, Namespace: job.Namespace, Values: job.Merged, SkipCRDs: job.SkipCRDs,
-		Generated: job.Generated, Charts: job.Pinned, TakeOver: job.TakeOver}
+		ReleaseName: job.Name, Namespace: job.Namespace, Values: job.Merged, SkipCRDs: job.SkipCRDs, SkipSchema: job.SkipSchema,
+		Place: job.Place, Generated: job.Generated, Charts: job.Pinned, TakeOver: job.TakeOver}
 	in.Fetch = func(_ context.Context, request helm.ChartRequest) ([]byte, string, error) {
 		var fetched archive
 		err := ask("chart", request, &fetched)

@@ -1,10 +1,10 @@
 package chart
 
 import (
-	"cmp"
 	"path"
 
 	"moor.dev/moor/api"
+	"moor.dev/moor/manifest"
 	"moor.dev/moor/render/internal/document"
 	"moor.dev/moor/render/internal/helm"
 	"moor.dev/moor/render/internal/tree"
@@ -63,10 +63,25 @@ func (r *Renderer) layer(file string, node *document.Node, made variable.Substit
 	if !isMap && !document.IsNull(node) && !made.Failed {
 		r.Fail(file, node.Line, "Helm values must be a map of keys and values")
 	}
-	if made.Deferred {
-		r.Fail(file, node.Line, "a variable that comes from a rendered field is read last, so it cannot be in Helm values: use it in a transform")
-	}
 	return Values{fields, made.Secret}
+}
+
+// withRendered puts the draft's rendered fields in place of their placeholders. Where there has been no
+// draft, this render becomes it.
+func (r *Renderer) withRendered(release Release, values Values, inclusion string) (_ Values, isDraft bool) {
+	switch {
+	case variable.Defers(release):
+		r.Fail(release.File, release.Line, "a variable that comes from a rendered field is read last, so it cannot name a chart or a release: use it in the values")
+	case !variable.Defers(values.Fields):
+	case !r.Variables.HasDraft():
+		r.Drafted = true
+		return values, true
+	default:
+		resolved, made := r.Variables.Foresee(values.Fields, manifest.Origin{File: release.File, Line: release.Line, Inclusion: inclusion})
+		values.Fields, _ = resolved.(map[string]any)
+		values.Secret = values.Secret || made.Secret
+	}
+	return values, false
 }
 
 // ReleaseOf returns the release of a directory, by the `helm` keys of some settings, the last on top.
@@ -82,8 +97,8 @@ func (r *Renderer) ReleaseOf(t *tree.Tree, dir string, settings ...*tree.Directo
 		if document.IsNull(node) || made.Failed || r.Report(document.Decode(layer.Name, "helm", node, &merged)) {
 			continue
 		}
-		if values := document.Get(node, "values"); values != nil || made.Deferred {
-			inline = append(inline, r.layer(layer.Name, cmp.Or(values, node), made))
+		if values := document.Get(node, "values"); values != nil {
+			inline = append(inline, r.layer(layer.Name, values, made))
 		}
 		if files := document.Get(node, "valuesFiles"); files != nil {
 			filesAskedIn, filesLine = layer.Name, files.Line

@@ -21,8 +21,10 @@ type Input struct {
 	// ReleaseName defaults to the chart's name, and Namespace to "default".
 	ReleaseName, Namespace string
 	// Values go over the chart's own. They are not changed.
-	Values   map[string]any
-	SkipCRDs bool
+	Values               map[string]any
+	SkipCRDs, SkipSchema bool
+	// Place tells this release from others with the same chart, name and namespace.
+	Place string
 	// Generated is the record of random and time functions, from an earlier Output.
 	Generated map[string]string
 	// Charts holds the digests to use for remote charts, from an earlier Output.
@@ -49,6 +51,8 @@ type Output struct {
 	Files []File
 	// Generated is the record to keep: the input's entries and the new ones.
 	Generated map[string]string
+	// Claim is the key by which the record knows this release: see Inherit.
+	Claim string
 	// Charts maps "repo/name" to the digest of each remote chart that was used.
 	Charts map[string]string
 	// Secrets are the generated values and the data of the Secrets that were looked up.

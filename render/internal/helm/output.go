@@ -7,10 +7,13 @@ import (
 	"strings"
 	"unicode"
 
+	"go.yaml.in/yaml/v3"
 	"helm.sh/helm/v4/pkg/chart/common"
 	chart "helm.sh/helm/v4/pkg/chart/v2"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"sigs.k8s.io/yaml"
+	kyaml "sigs.k8s.io/yaml"
+
+	"moor.dev/moor/render/internal/document"
 )
 
 const hookAnnotation = "helm.sh/hook"
@@ -18,9 +21,6 @@ const hookAnnotation = "helm.sh/hook"
 var (
 	// separator is looser than YAML's, as helm's is: `{{-` often pulls a first line up against it.
 	separator = regexp.MustCompile(`(?m)^---[ \t]*`)
-
-	// oldBoolean finds what may be a boolean to helm, which reads YAML 1.1, and is text to a newer parser.
-	oldBoolean = regexp.MustCompile(`(?im)(?:^ *|[-:,\[{] *)(?:y|n|yes|no|on|off) *(?:$|[#:,\]}])`)
 
 	hookEvents = []string{"pre-install", "post-install", "pre-upgrade", "post-upgrade", "pre-rollback", "post-rollback",
 		"pre-delete", "post-delete", "test", "test-success"}
@@ -76,26 +76,39 @@ func (r *release) templateText(file, text string) []byte {
 	})
 }
 
-// asHelmReadsIt writes a document anew if it repeats a key, as many published charts do, or has an old
-// boolean. One that is broken is left for the caller to report, and one that is encrypted to decrypt.
-func asHelmReadsIt(document string) string {
-	if _, err := yaml.YAMLToJSONStrict([]byte(document)); err == nil && !oldBoolean.MatchString(document) {
-		return document
+// asHelmReadsIt writes a document anew if it repeats a key, as many published charts do. One that is
+// broken is left for the caller to report, and one that is encrypted to decrypt.
+func asHelmReadsIt(text string) string {
+	var root document.Node
+	if strings.Contains(text, "ENC[AES256_GCM,") || yaml.Unmarshal([]byte(text), &root) != nil || !keepLastKeys(&root) {
+		return text
 	}
-	read, err := yaml.YAMLToJSON([]byte(document))
-	if err != nil || read[0] != '{' || strings.Contains(document, "ENC[AES256_GCM,") {
-		return document
-	}
-	written, err := yaml.JSONToYAML(read)
+	written, err := document.Format(root.Content...)
 	if err != nil {
-		return document
+		return text
 	}
 	return string(written)
 }
 
-func unknownHook(document string) (event string, is bool) {
+// keepLastKeys removes the entries whose key comes again in their map, and reports whether there were any.
+func keepLastKeys(node *document.Node) (removed bool) {
+	seen := map[string]bool{}
+	for i := len(node.Content) - 2; document.IsMap(node) && i >= 0; i -= 2 {
+		if key := node.Content[i]; seen[key.Value] {
+			node.Content, removed = slices.Delete(node.Content, i, i+2), true
+		} else {
+			seen[key.Value] = key.ShortTag() != "!!merge"
+		}
+	}
+	for _, child := range node.Content {
+		removed = keepLastKeys(child) || removed
+	}
+	return removed
+}
+
+func unknownHook(text string) (event string, is bool) {
 	var head metav1.PartialObjectMetadata
-	if !strings.Contains(document, hookAnnotation) || yaml.Unmarshal([]byte(document), &head) != nil {
+	if !strings.Contains(text, hookAnnotation) || kyaml.Unmarshal([]byte(text), &head) != nil {
 		return "", false
 	}
 	if events, isHook := head.Annotations[hookAnnotation]; isHook {

@@ -20,6 +20,9 @@ type record struct {
 	// made holds the entries that are new in this Render, which may take several rounds.
 	made map[string]string
 
+	// claimed is the key of this release's claim, and number is its value.
+	claimed, number string
+
 	release, template string
 	calls             map[string]int
 	used              map[string]bool
@@ -52,6 +55,9 @@ func (r *record) begin(release string) {
 // kept returns the stored entries and those that the last round used.
 func (r *record) kept() map[string]string {
 	entries := maps.Clone(r.stored)
+	if len(r.used) > 0 {
+		entries[r.claimed] = r.number
+	}
 	for key, value := range r.made {
 		if r.used[key] {
 			entries[key] = value

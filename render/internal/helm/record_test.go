@@ -94,7 +94,8 @@ func TestTakeOverKeepsLiveValues(t *testing.T) {
 	if diff := cmp.Diff(live, got); diff != "" {
 		t.Error(diff)
 	}
-	if len(out.Warnings) != 1 || !strings.Contains(out.Warnings.Error(), "changes hashed") || len(out.Generated) != 6 {
+	// Six values, and the release's claim.
+	if len(out.Warnings) != 1 || !strings.Contains(out.Warnings.Error(), "changes hashed") || len(out.Generated) != 6+1 {
 		t.Errorf("warnings %v, and %d entries", out.Warnings, len(out.Generated))
 	}
 

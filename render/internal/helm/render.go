@@ -38,7 +38,7 @@ func Render(ctx context.Context, in Input) (Output, error) {
 	in.Dir, in.Namespace = cmp.Or(in.Dir, "."), cmp.Or(in.Namespace, "default")
 	r := &release{Input: in, ctx: ctx, places: map[*common.File]string{}, digests: map[string]string{}, record: newRecord(in.Generated)}
 	files, err := r.render()
-	out := Output{Files: files, Generated: r.record.kept(), Charts: r.digests, Secrets: r.secrets.all(), Warnings: r.warnings.Sorted()}
+	out := Output{Files: files, Generated: r.record.kept(), Claim: r.record.claimed, Charts: r.digests, Secrets: r.secrets.all(), Warnings: r.warnings.Sorted()}
 	if err != nil {
 		// Values made on the way to a failure have been used nowhere, nor compared with live ones.
 		out.Generated = maps.Clone(in.Generated)
@@ -102,10 +102,12 @@ func (r *release) execute(root *chart.Chart) ([]File, error) {
 		return nil, problemAt(r.placeOf(root, "values.yaml"), 0, "%v", err)
 	}
 	values, _ := top["Values"].(common.Values)
-	if problems := r.validate(root, values, ""); problems != nil {
-		return nil, problems
+	if !r.SkipSchema {
+		if problems := r.validate(root, values, ""); problems != nil {
+			return nil, problems
+		}
 	}
-	r.record.begin(r.Namespace + "/" + r.ReleaseName)
+	r.record.begin(r.record.claim(r.Namespace+"/"+r.ReleaseName, root.Name(), r.Place))
 	rendered, err := engine.Engine{CustomTemplateFuncs: r.functions()}.RenderWithContext(r.ctx, root, top)
 	if err != nil {
 		return nil, r.templateProblem(root, err)

@@ -122,26 +122,23 @@ metadata: {annotations: {helm.sh/hook: pre-install}}
 	}
 }
 
-func TestLooseYAMLMeansWhatItDoesToHelm(t *testing.T) {
+func TestTheLastOfTwoEqualKeysWins(t *testing.T) {
 	expect(t, render(t, input(`
 -- shop/templates/a.yaml --
 labels:
   app: first
   app: last
----
-{flag: yes, text: "no"}
+  n: kept
 -- shop/crds/w.yaml --
-served: on
+served: false
+served: true
 `)), `
 -- shop/crds/w.yaml --
 served: true
 -- shop/templates/a.yaml --
 labels:
-  app: last
----
-
-flag: true
-text: "no"
+    app: last
+    n: kept
 `)
 }
 

@@ -119,7 +119,7 @@ func (t *Table) settle(d *definition, from *source, result *outcome) {
 
 func (t *Table) read(d *definition, from *source, view string) *outcome {
 	if from.untyped != nil {
-		return &outcome{data: d.typed(*from.untyped)}
+		return &outcome{data: typed(*from.untyped, t.wantedType(d))}
 	}
 	node := from.literal
 	if node == nil {

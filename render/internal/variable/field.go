@@ -40,7 +40,7 @@ func (t *Table) readField(d *definition, from *source, node *document.Node, view
 		result = t.readRendered(d, from.place, *field.Rendered, path, view)
 	}
 	if text, isText := result.data.(string); isText && d.schema.typeName() != "" && !result.unchecked {
-		result.data = d.typed(text)
+		result.data = typed(text, d.schema.typeName())
 	}
 	return result
 }

@@ -42,6 +42,7 @@ func (t *Table) ResolveRendered(m manifest.Manifest) (manifest.Manifest, error) 
 			t.rendered[key] = append(t.rendered[key], o)
 		}
 	}
+	t.checkForeseen()
 	return m.Transform(t.resolveObject)
 }
 

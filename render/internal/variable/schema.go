@@ -95,13 +95,30 @@ func (s *schema) apply(ctx context.Context, name string, value any, secret bool)
 	return strings.Join(messages, "; ")
 }
 
-// typed reads text as the type that the definition asks for. Text that is not of that type stays
-// text, for validation to refuse.
-func (d *definition) typed(text string) any {
-	want := d.schema.typeName()
-	if want == "" && len(d.own) > 0 && d.own[0].literal != nil {
-		want = typeOf(document.Value(d.own[0].literal))
+// wantedType is the type of the definition's schema or else of what a --set overrides, where that is known.
+func (t *Table) wantedType(d *definition) string {
+	if want := d.schema.typeName(); want != "" {
+		return want
 	}
+	var overridden []*source
+	for _, v := range t.values[d.name] {
+		if v.untyped == nil && (v.definitionFrom == "" || v.definitionFrom == d.from) {
+			overridden = append(overridden, &v.source)
+		}
+	}
+	for _, from := range append(overridden, d.own...) {
+		if from.literal != nil {
+			return typeOf(document.Value(from.literal))
+		}
+		if kind := document.TextAt(from.from, "live", "kind"); kind == "Secret" || kind == "ConfigMap" {
+			return "string"
+		}
+	}
+	return ""
+}
+
+// typed reads text as the wanted type. Text that is not of that type stays text, for validation to refuse.
+func typed(text, want string) any {
 	switch want {
 	case "string":
 		return text

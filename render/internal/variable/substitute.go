@@ -141,6 +141,7 @@ func (t *Table) fill(scalar *document.Node, pieces []*outcome, at place) bool {
 			return false
 		}
 		*scalar = *typed
+		document.MarkSubstituted(scalar, pieces[0].text)
 		return true
 	}
 	var text strings.Builder

@@ -26,6 +26,8 @@ type World struct {
 	Namespace string
 	// KeepLive leaves references to live values as they are when there is no cluster.
 	KeepLive bool
+	// Draft is the Table of the same render's draft, if it needed one.
+	Draft *Table
 }
 
 // File is a moor.yaml, or the same keys of a Sync.
@@ -50,6 +52,7 @@ type Table struct {
 	evaluating []*definition
 	rendered   renderedIndex
 	deferred   bool
+	foreseen   []foreseen
 	bytesAdded int
 	pastLimit  bool
 
