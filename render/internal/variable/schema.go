@@ -11,6 +11,7 @@ import (
 	structural "k8s.io/apiextensions-apiserver/pkg/apiserver/schema"
 	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/cel"
 	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/defaulting"
+	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/listtype"
 	"k8s.io/apiextensions-apiserver/pkg/apiserver/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	celconfig "k8s.io/apiserver/pkg/apis/cel"
@@ -80,6 +81,8 @@ func (s *schema) apply(ctx context.Context, name string, value any, secret bool)
 	}
 	root := field.NewPath(name)
 	faults := validation.ValidateCustomResource(root, value, validator)
+	holder := &structural.Structural{Properties: map[string]structural.Structural{name: *s.structure}}
+	faults = append(faults, listtype.ValidateListSetsAndMaps(nil, holder, map[string]any{name: value})...)
 	if len(faults) == 0 {
 		rules := cel.NewValidator(s.structure, false, celconfig.PerCallLimit)
 		faults, _ = rules.Validate(ctx, root, s.structure, value, nil, celconfig.RuntimeCELCostBudget)
