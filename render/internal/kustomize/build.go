@@ -39,6 +39,8 @@ type Builder struct {
 	// chain names the directories that are being included, outermost first.
 	chain      []string
 	inclusions int
+	// last is the build that ended last.
+	last *build
 }
 
 // build is one run of kustomize.
@@ -73,6 +75,8 @@ type inclusion struct {
 	kustomization types.Kustomization
 	files         map[string]mounted
 	patches       []tree.Document
+	// handedOver are the vars that the including build replaces.
+	handedOver []types.Var
 	// renamed gives the entry that each spare name stands for.
 	renamed map[string]string
 	// configures is set when its resources are not objects, but the plugins of that other inclusion.
@@ -83,6 +87,9 @@ type inclusion struct {
 func (b *Builder) Build(t *tree.Tree, dir string) manifest.Manifest {
 	run := &build{Builder: b, directories: map[string]string{}, nested: len(b.chain) > 0}
 	top := run.include(nil, t, dir, nil)
+	if b.last = run; run.nested {
+		run.handOver()
+	}
 	if b.Failed() {
 		return manifest.Manifest{}
 	}

@@ -71,14 +71,18 @@ func (in *inclusion) directory(entry string, t *tree.Tree, dir string, configure
 		in.fail(entry, err)
 		return entry
 	}
-	if !isKustomization || hasTransforms(t, dir) {
+	if !isKustomization {
 		return in.finished(in.Directory(t, dir), t.Name(dir), false)
 	}
 	if t != in.tree {
 		entry = in.spareName()
 		in.directories[in.location(entry)] = ""
 	}
-	in.directories[in.location(entry)] = in.include(in, t, dir, configures).location(".")
+	if hasTransforms(t, dir) {
+		in.directories[in.location(entry)] = in.transformedBase(t, dir).location(".")
+	} else {
+		in.directories[in.location(entry)] = in.include(in, t, dir, configures).location(".")
+	}
 	return entry
 }
 

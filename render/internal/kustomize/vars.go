@@ -85,6 +85,10 @@ func (in *inclusion) vars() []types.Var {
 	return in.kustomization.Vars //nolint:staticcheck // Deprecated, and still in many repositories.
 }
 
+func (in *inclusion) setVars(vars []types.Var) {
+	in.kustomization.Vars = vars //nolint:staticcheck // As above.
+}
+
 // scoped does not depend on the inclusion's number, because a generator's hash may cover it.
 func (in *inclusion) scoped(name string) string {
 	sum := sha256.Sum256([]byte(in.lineage))
