@@ -131,7 +131,7 @@ func TestASplitInventoryPrunesOnlyWhenItIsWhole(t *testing.T) {
 	restoreOwned(c, leaving...)
 	content := func(o rig.Object, text string) rig.Object { return o.With("data: {content: %q}", text) }
 
-	for _, damage := range []struct {
+	for i, damage := range []struct {
 		secret  rig.Object
 		missing bool
 		says    string
@@ -149,6 +149,9 @@ func TestASplitInventoryPrunesOnlyWhenItIsWhole(t *testing.T) {
 			c.Delete(damage.secret)
 		} else {
 			c.Apply("restore", damage.secret)
+		}
+		if i > 0 {
+			c.Sync.Again() // nor to a reader that began before this damage
 		}
 		for _, secret := range slices.DeleteFunc(slices.Clone(secrets), func(o rig.Object) bool { return o.Name() == damage.secret.Name() }) {
 			c.Apply("restore", secret)

@@ -51,6 +51,16 @@ func TestImmutableFieldsAreToldFromTypos(t *testing.T) {
 	}
 }
 
+func TestOnlyACustomKindMayWordItsOwnImmutability(t *testing.T) {
+	widget, fixed := manifest.ID{Group: "example.com", Kind: "Widget"}, invalid(field.Invalid(specField, 2, "size is fixed"))
+	if !needsRecreation(widget, fixed) || needsRecreation(manifest.ID{Group: "apps", Kind: "Deployment"}, fixed) {
+		t.Error("want a rule in any words to count for the custom kind alone")
+	}
+	if needsRecreation(widget, invalid(field.Invalid(specField, 2, "ValidatingAdmissionPolicy 'sizes' denied request"))) {
+		t.Error("a policy's refusal would be got round by deleting the object")
+	}
+}
+
 func TestExplanations(t *testing.T) {
 	immutable := field.Invalid(specField, "a", "field is immutable")
 	const typed = "failed to create typed patch object (shop/a; apps/v1, Kind=Deployment): "

@@ -101,6 +101,21 @@ func TestFates(t *testing.T) {
 		{"11 of 22", plain, func(s *scene) { s.crowd(11, 11) }, Delete, ""},
 		{"11 of 21", plain, func(s *scene) { s.crowd(11, 10) }, Hold, "11 of 21"},
 		{"11 of 12, one of them gone", plain, func(s *scene) { s.crowd(11, 1); delete(s.Seen, configMap("leaving0")) }, Delete, ""},
+		{"11 swapped for 11 new ones", plain, func(s *scene) {
+			s.crowd(11, 12)
+			for id, entry := range s.record.Entries {
+				entry.New = strings.HasPrefix(id.Name, "staying")
+			}
+		}, Hold, "11 of 12"},
+		{"finished and gone", job("task"), func(s *scene) { s.entry.Outcome = api.Succeeded; delete(s.Seen, s.entry.ID) }, Forget, ""},
+		{"finished and gone, while the rest is held", job("task"), func(s *scene) {
+			s.leave(plain)
+			s.entry.Outcome, s.git = api.Succeeded, nil
+			delete(s.Seen, s.entry.ID)
+		}, Keep, ""},
+		{"a run that moves to a sibling", job("task-1"), func(s *scene) {
+			s.entry.Run, s.Claimant = &store.Run{Of: "task"}, func(id manifest.ID) string { return map[manifest.ID]string{job("task"): "them"}[id] }
+		}, Linger, ""},
 		{"a claim", data, asIs, Hold, "it holds data"},
 		{"a volume", manifest.ID{Kind: "PersistentVolume", Name: "disk"}, asIs, Hold, "it holds data"},
 		{"moor's CRD", crd("syncs.moor.dev"), asIs, Hold, "installation"},

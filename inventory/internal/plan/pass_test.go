@@ -81,6 +81,11 @@ func (s simulation) save() error {
 }
 
 func (s simulation) keepRecord() {
+	for id, entry := range s.record.Entries {
+		if s.stored.Entries[id] == nil {
+			s.decidedOn[id] = s.occasion[entry.Declared()]
+		}
+	}
 	s.stored = copyOf(s.record)
 	s.checkInventory()
 	for id, entry := range s.stored.Entries {
@@ -150,7 +155,7 @@ func (s simulation) make(step Step) error {
 		return errFailed
 	}
 	adopted := live != nil && live.owner != us
-	desired := object{owner: us, digest: step.Digest, declared: step.ID, occasion: s.occasion[step.ID]}
+	desired := object{owner: us, digest: step.Digest, declared: step.ID, occasion: s.decidedOn[step.Real]}
 	err := s.write(func() {
 		if s.note("applied", step.Real); live == nil {
 			s.create(step.Real, desired)
@@ -170,9 +175,6 @@ func (s simulation) make(step Step) error {
 		Intend(s.record, []Step{step}, s.now)
 	}
 	entry := s.record.Entries[step.Real]
-	if step.Run != nil {
-		entry.Request = s.retry
-	}
 	if step.Describe(entry); step.ID == web {
 		entry.Used = []manifest.ID{configMap("c2")}
 	}
@@ -242,7 +244,7 @@ func (s simulation) pruneLeaving() error {
 
 func (s simulation) markApplied() {
 	for _, entry := range s.record.Entries {
-		if s.targets.Declares(entry) {
+		if entry.New = false; s.targets.Declares(entry) {
 			entry.Leaving, entry.Hold = false, nil
 		}
 	}

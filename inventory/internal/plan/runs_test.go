@@ -36,7 +36,7 @@ func (c *career) pass(outcome api.RunState, git ...manifest.Object) []Step {
 	steps := c.intend(git...)
 	for _, step := range steps {
 		entry := c.record.Entries[step.Real]
-		entry.Pending, entry.Outcome, entry.Request = 0, outcome, c.Retry
+		entry.Pending, entry.Outcome = 0, outcome
 	}
 	c.record.Spec = json.RawMessage("{}")
 	return steps
@@ -120,6 +120,15 @@ func TestARunWhoseDeletionWasHeldDoesNotRunAgain(t *testing.T) {
 	entry := c.record.Entries[c.pass(api.Succeeded, run("task", "A"))[0].Real]
 	Verdict{Entry: entry, Fate: Hold, Reason: "the render is empty"}.Enter(c.record)
 	c.expect("after the revert", c.pass(api.Succeeded, run("task", "A")))
+}
+
+func TestARunThatAnotherSyncMadeKeepsItsName(t *testing.T) {
+	c := newCareer(t)
+	c.Inherited = map[manifest.ID]string{job("task"): "task-theirs"}
+	first, again := c.intend(run("task", "A"))[0], c.intend(run("task", "A"))[0]
+	if first.Real != job("task-theirs") || !first.Exists || again.Real != first.Real {
+		t.Errorf("got %s (exists: %t), and after a crash %s", first.Real, first.Exists, again.Real)
+	}
 }
 
 func TestARollbackStartsNothing(t *testing.T) {

@@ -28,10 +28,10 @@ type world struct {
 	// calm ends the faults; recordsLast is the mistake that the histories must catch.
 	calm, recordsLast bool
 
-	// occasion counts the reasons for a Job to run, and ran has those that were used.
-	occasion       map[manifest.ID]int
-	ran            map[string]bool
-	held, approved map[types.UID]bool
+	// occasion counts the changes and retries of a Job. A run uses up the one on which it was decided.
+	occasion, decidedOn map[manifest.ID]int
+	ran                 map[string]bool
+	held, approved      map[types.UID]bool
 
 	uids     int
 	happened map[string]int
@@ -72,8 +72,8 @@ var (
 
 func newWorld(seed uint64, happened map[string]int) *world {
 	return &world{Rand: rand.New(rand.NewPCG(seed, 0)), now: noon, git: map[manifest.ID]string{}, cluster: map[manifest.ID]*object{},
-		stored: recordOf(), inFlight: map[manifest.ID]request{}, occasion: map[manifest.ID]int{}, ran: map[string]bool{},
-		held: map[types.UID]bool{}, approved: map[types.UID]bool{}, happened: happened}
+		stored: recordOf(), inFlight: map[manifest.ID]request{}, occasion: map[manifest.ID]int{}, decidedOn: map[manifest.ID]int{},
+		ran: map[string]bool{}, held: map[types.UID]bool{}, approved: map[types.UID]bool{}, happened: happened}
 }
 
 func (w *world) note(what string, details ...any) {
@@ -185,7 +185,7 @@ func (w *world) meddle() {
 	default:
 		live.digest = "edited"
 	}
-	w.note("meddle", id, w.cluster[id])
+	w.note("meddle", id, fmt.Sprint(w.cluster[id]))
 }
 
 func (w *world) finishRuns() {
