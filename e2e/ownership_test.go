@@ -70,6 +70,26 @@ func TestAnObjectMovesBetweenSyncsWhicheverSeesItFirst(t *testing.T) {
 	}
 }
 
+func TestAnObjectThatLeavesGitInMidMoveIsNotOrphaned(t *testing.T) {
+	c := begin(t)
+	x := rig.ConfigMap("x", "1")
+	c.Repo.Commit(rig.Files{"from/keep.yaml": rig.YAML(rig.ConfigMap("from", "1")), "to/keep.yaml": rig.YAML(rig.ConfigMap("to", "1")), "from/x.yaml": rig.YAML(x)})
+	from, to := c.SyncOf("from").Follow(""), c.SyncOf("to").Follow("")
+	from.Applied()
+	to.Applied()
+
+	// The receiver never sees the one commit in which the object was its own.
+	to.Follow("suspend: true")
+	rig.Sleep(t, time.Second)
+	c.Repo.Remove("from/x.yaml")
+	c.Repo.Amend(rig.Files{"to/x.yaml": rig.YAML(x)})
+	from.Applied()
+	c.Repo.Remove("to/x.yaml")
+	c.Repo.Amend(nil)
+	to.Follow("").Applied()
+	c.Vanish(x)
+}
+
 func TestTwoSyncsSwapObjects(t *testing.T) {
 	c := begin(t)
 	x, y := rig.ConfigMap("x", "1"), rig.ConfigMap("y", "1")
