@@ -115,7 +115,7 @@ func TestFates(t *testing.T) {
 		}, Keep, ""},
 		{"a run that moves to a sibling", job("task-1"), func(s *scene) {
 			s.entry.Run, s.Claimant = &store.Run{Of: "task"}, func(id manifest.ID) string { return map[manifest.ID]string{job("task"): "them"}[id] }
-		}, Linger, ""},
+		}, HandOver, "them"},
 		{"a claim", data, asIs, Hold, "it holds data"},
 		{"a volume", manifest.ID{Kind: "PersistentVolume", Name: "disk"}, asIs, Hold, "it holds data"},
 		{"moor's CRD", crd("syncs.moor.dev"), asIs, Hold, "installation"},
@@ -146,6 +146,7 @@ func TestFates(t *testing.T) {
 		{"held for a cause that has passed", plain, func(s *scene) { s.holdEarlier(store.Hold{Passing: true}) }, Delete, ""},
 		{"approved", data, func(s *scene) { s.holdEarlier(store.Hold{Approved: true}) }, Delete, ""},
 		{"approved, and another's by now", data, func(s *scene) { s.holdEarlier(store.Hold{Approved: true}); s.seen.Owner = them }, Forget, ""},
+		{"approved, and made again since", data, func(s *scene) { s.holdEarlier(store.Hold{Approved: true}); s.seen.UID = "new" }, Hold, "it holds data"},
 		{"used by older Pods", plain, func(s *scene) {
 			s.record.Entries[web].Used, s.RollingOut = []manifest.ID{plain}, func(id manifest.ID) bool { return id == web }
 		}, Defer, "shop/web"},

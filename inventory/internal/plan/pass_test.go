@@ -216,7 +216,9 @@ func (s simulation) pruneLeaving() error {
 		case Hold:
 			verdict.Entry.UID = s.cluster[verdict.Entry.ID].uid
 		case HandOver:
-			s.cluster[verdict.Entry.ID].owner = them
+			if verdict.Entry.Run == nil && s.oneIn(2) { // or the other Sync never comes for it
+				s.cluster[verdict.Entry.ID].owner = them
+			}
 		default:
 		}
 	}
