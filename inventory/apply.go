@@ -213,6 +213,11 @@ func (p *pass) markApplied() {
 		p.record.Applied = store.Applied{Commit: p.Commit, Spec: spec}
 	}
 	p.progress.wrote = false
+	if p.lost != nil && *p.lost == "" {
+		p.lost = new(p.Commit)
+	} else if p.lost != nil && *p.lost != p.Commit {
+		p.lost = nil
+	}
 }
 
 // report counts a finished step.

@@ -30,6 +30,7 @@ var (
 	immutableWording = regexp.MustCompile(`(?i)immutable|cannot change|may not change|may not be changed|cannot be changed|updates to .* are forbidden|oldSelf`)
 	unknownField     = regexp.MustCompile(`(?s)failed to create typed patch object \([^)]*\): (.*)`)
 	byAdmission      = regexp.MustCompile(`admission webhook|ValidatingAdmissionPolicy`)
+	tooLarge         = regexp.MustCompile(`request is too large|larger than max`)
 	staleVersion     = regexp.MustCompile(`invalid group/version|field not declared in schema`)
 	// A value in a message about a Secret, which the redactor may not know in this form.
 	printedValue = regexp.MustCompile(`(?s)(, got |Invalid value: ).*`)
@@ -38,7 +39,7 @@ var (
 // isRefusal reports whether the server looked at an object and turned it down, so that nothing was written.
 func isRefusal(err error) bool {
 	return apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) || apierrors.IsForbidden(err) || apierrors.IsNotFound(err) || apierrors.IsRequestEntityTooLargeError(err) ||
-		err != nil && (unknownField.MatchString(err.Error()) || deadWebhook(err) != "")
+		err != nil && (unknownField.MatchString(err.Error()) || tooLarge.MatchString(err.Error()) || deadWebhook(err) != "")
 }
 
 // isUnavailable reports whether the API of one group is down, while the server itself answers.
@@ -79,6 +80,19 @@ func immutableFields(err error) (names []string) {
 // transition rules as it likes; an admission policy or webhook means to forbid the change.
 func needsRecreation(id manifest.ID, err error) bool {
 	return len(immutableFields(err)) > 0 || kinds.IsCustom(id.Group) && len(causesOf(err)) > 0 && !byAdmission.MatchString(err.Error())
+}
+
+// clashingLists returns the lists in which an apply would leave two items of one name, as when
+// someone has changed the key of an item that Git declares.
+func clashingLists(err error) (lists []manifest.Path) {
+	for _, cause := range causesOf(err) {
+		if end := strings.LastIndex(cause.Field, "["); cause.Type == metav1.CauseTypeFieldValueDuplicate && end > 0 {
+			if list, err := manifest.ParsePath(cause.Field[:end]); err == nil {
+				lists = append(lists, list)
+			}
+		}
+	}
+	return lists
 }
 
 // isOwnAllocation reports whether a create was refused only for a port or address that the object it replaces still has.

@@ -4,7 +4,6 @@ package inventory
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"maps"
 	"sync"
@@ -38,6 +37,8 @@ type Inventory struct {
 	checksErr  error
 	// record is nil when it must be read again.
 	record *store.Record
+	// lost is set when the inventory was found missing, and has the commit of the first pass since.
+	lost *string
 	// foreignLock is another process's lock, and lockSeen when it last changed.
 	foreignLock string
 	lockSeen    time.Time
@@ -88,6 +89,9 @@ func (inv *Inventory) load(ctx context.Context, s *api.Sync) error {
 	record, err := inv.store.Load(ctx)
 	if inv.record = record; err != nil {
 		return err
+	}
+	if !inv.store.Exists() && s.Status.Objects > 0 && s.DeletionTimestamp == nil && inv.lost == nil {
+		inv.lost = new("")
 	}
 	if lock := inv.store.ForeignLock(); lock != inv.foreignLock {
 		inv.foreignLock, inv.lockSeen = lock, time.Now()
@@ -146,48 +150,6 @@ func (inv *Inventory) remember(targets plan.Targets) {
 	}
 	runs := inv.record.Runs()
 	maps.DeleteFunc(inv.applied, func(id manifest.ID, _ *plan.Target) bool { return inv.record.Entries[id] == nil && runs[id] == nil })
-}
-
-// Restore makes drift repair possible again after a restart, when the newest commit cannot be
-// applied. If any object has nothing to be repaired from, it calls render with the commit and spec
-// of the last pass that went through.
-func (inv *Inventory) Restore(ctx context.Context, s *api.Sync, render func(commit string, spec api.Spec) (manifest.Manifest, error)) error {
-	last, err := inv.lacking(ctx, s)
-	if last.Spec == nil {
-		return err
-	}
-	var spec api.Spec
-	if err := json.Unmarshal(last.Spec, &spec); err != nil {
-		return err
-	}
-	objects, err := render(last.Commit, spec)
-	if err != nil {
-		return err
-	}
-	inv.mutex.Lock()
-	defer inv.mutex.Unlock()
-	if err := inv.load(ctx, s); err != nil {
-		return err
-	}
-	targets, err := inv.resolve(ctx, objects, spec.Namespace)
-	if err == nil {
-		inv.remember(targets)
-	}
-	return err
-}
-
-func (inv *Inventory) lacking(ctx context.Context, s *api.Sync) (store.Applied, error) {
-	inv.mutex.Lock()
-	defer inv.mutex.Unlock()
-	if err := inv.load(ctx, s); err != nil {
-		return store.Applied{}, err
-	}
-	for _, entry := range inv.record.Entries {
-		if !entry.Leaving && entry.Digest != "" && inv.applied[entry.Declared()] == nil {
-			return inv.record.Applied, nil
-		}
-	}
-	return store.Applied{}, nil
 }
 
 // Check finds, with no cluster, what a pass would refuse in the objects' annotations.

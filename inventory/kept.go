@@ -2,6 +2,7 @@ package inventory
 
 import (
 	"context"
+	"fmt"
 	"reflect"
 	"slices"
 	"sync"
@@ -46,7 +47,6 @@ func keptOf(t *plan.Target, desired *unstructured.Unstructured) kept {
 	if t.Scaled || !isDeclared(kinds.Replicas, desired) {
 		k.carried = append(k.carried, kinds.Replicas)
 	}
-	// A person's restart is newer than any that Git exported, and undoing it would be another.
 	k.yielded = append(slices.Clone(kinds.Of(t.ID).Steered), kinds.RestartedAt)
 	if !isDeclared(kinds.Finalizers, desired) {
 		k.yielded = append(k.yielded, kinds.Finalizers)
@@ -97,11 +97,22 @@ func (k kept) forApply(desired, live *unstructured.Unstructured) *unstructured.U
 		}
 	}
 	for _, path := range k.yielded {
-		if _, byOthers := owners.Owned(path); byOthers {
+		if _, byOthers := owners.Owned(path); byOthers && stillStands(path, desired, live) {
 			path.Remove(desired.Object)
 		}
 	}
 	return desired
+}
+
+// stillStands reports whether what a person set outranks Git: not a suspension that they have
+// lifted, nor a restart older than Git's.
+func stillStands(path manifest.Path, desired, live *unstructured.Unstructured) bool {
+	theirs, _ := path.Get(live.Object)
+	ours, _ := path.Get(desired.Object)
+	if ours != nil && slices.Equal(path, kinds.RestartedAt) && fmt.Sprint(ours) > fmt.Sprint(theirs) {
+		return false
+	}
+	return theirs != nil && theirs != false
 }
 
 // forReplace returns desired with all that putting it must not lose.
@@ -111,7 +122,7 @@ func (k kept) forReplace(desired, live *unstructured.Unstructured) *unstructured
 		copyField(path, live, desired)
 	}
 	for _, path := range k.yielded {
-		if isDeclared(path, live) {
+		if stillStands(path, desired, live) {
 			copyField(path, live, desired)
 		}
 	}

@@ -33,7 +33,9 @@ type change struct {
 
 // make does what the object's deploy method says.
 func (c change) make(ctx context.Context) (outcome, error) {
-	if c.live == nil {
+	if c.live == nil && kinds.GroupKind(c.ID) == kinds.Sync && c.ID.Namespace+"/"+c.ID.Name == c.inv.owner {
+		return outcome{}, refusal("it is this Sync itself, which has been deleted")
+	} else if c.live == nil {
 		return c.create(ctx, c.desired)
 	}
 	if c.live.GetDeletionTimestamp() != nil { // the server would accept a write, and the object would go all the same
@@ -164,7 +166,7 @@ func (c change) predict(ctx context.Context) (before, after map[string]any, err 
 	if hasStaleVersion(err) { // likewise
 		return c.live.Object, c.kept.forReplace(c.desired, c.live).Object, nil
 	}
-	if folded, _ := fold.Rewrite(c.live.GetManagedFields()); folded != nil && apierrors.IsInvalid(err) {
+	if folded, _ := fold.Rewrite(c.live.GetManagedFields()); folded != nil && apierrors.IsInvalid(err) || len(clashingLists(err)) > 0 {
 		// What clashes, such as a port of the same name, may be what the fold would remove.
 		if predicted, err = c.tryPut(ctx, c.kept.forReplace(c.desired, c.live)); err == nil {
 			return c.live.Object, predicted.Object, nil
@@ -206,22 +208,27 @@ func (c change) checkStuck() error {
 func (c change) apply(ctx context.Context) (outcome, error) {
 	if c.dry {
 		before, after, err := c.predict(ctx)
-		if !c.preview {
-			before, after = nil, nil
+		result := outcome{action: Update, keepsSpec: reflect.DeepEqual(before["spec"], after["spec"])}
+		if c.preview {
+			result.before, result.after = before, after
 		}
-		return outcome{action: Update, before: before, after: after}, err
+		return result, err
 	}
 	if err := c.checkStuck(); err != nil {
 		return outcome{}, err
 	}
 	fold, unmark := c.fold()
 	result, err := c.foldAndApply(ctx, fold, unmark)
-	if hasStaleVersion(err) {
+	if stale, lists := hasStaleVersion(err), clashingLists(err); stale || len(lists) > 0 {
+		// A list that is wrong in Git itself must not cost others their items.
+		if _, _, err := c.predict(ctx); err != nil {
+			return outcome{}, err
+		}
 		if c.live, err = c.client.Get(ctx, c.ref); c.live == nil {
 			return outcome{}, cmp.Or(err, error(apierrors.NewConflict(c.Kind.Resource.GroupResource(), c.Real.Name, refusal("it was deleted"))))
 		}
 		fold, unmark = c.fold()
-		fold.Relabel = true
+		fold.Relabel, fold.Lists = stale, lists
 		return c.foldAndApply(ctx, fold, unmark)
 	}
 	return result, err

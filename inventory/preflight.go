@@ -1,6 +1,7 @@
 package inventory
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -8,6 +9,7 @@ import (
 	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"moor.dev/moor/api"
 	"moor.dev/moor/inventory/internal/kinds"
@@ -58,8 +60,7 @@ func (p *pass) screen(steps []plan.Step) []plan.Step {
 			return false
 		case s.Suspect && isUnavailable(s.Unserved):
 			p.result.Warnings = append(p.result.Warnings, s.Problem("it was not checked: "+s.Unserved.Error()))
-		case errors.Is(s.Unserved, kube.ErrNotServed) && kinds.IsCustom(s.ID.Group) && !p.inFirstStage(s):
-			// An operator of an earlier wave may add the kind.
+		case errors.Is(s.Unserved, kube.ErrNotServed) && p.mayBeAddedEarlier(s):
 		default:
 			p.refuse(s.Target, s.Unserved)
 		}
@@ -67,50 +68,53 @@ func (p *pass) screen(steps []plan.Step) []plan.Step {
 	})
 }
 
-func (p *pass) inFirstStage(s plan.Step) bool { return s.Wave == p.plan.Stages[0].Wave && s.Depth == 0 }
+// mayBeAddedEarlier reports whether an operator of an earlier stage could add the step's API group.
+func (p *pass) mayBeAddedEarlier(s plan.Step) bool {
+	if !kinds.IsCustom(s.ID.Group) || slices.ContainsFunc(p.targets.List, func(t *plan.Target) bool { return t.ID.Group == s.ID.Group && t.Unserved == nil }) {
+		return false
+	}
+	return slices.ContainsFunc(p.targets.List, func(t *plan.Target) bool {
+		return cmp.Or(t.Wave.Compare(s.Wave), t.Depth-s.Depth) < 0 && (kinds.Of(t.ID).PodSpec != nil || kinds.IsCustom(t.ID.Group))
+	})
+}
 
 // try dry-runs the steps that pick chooses, as far as the cluster can judge them before the others are made.
 func (p *pass) try(ctx context.Context, steps []plan.Step, pick func(plan.Step) bool) []trial {
 	var containers, contents []trial
-	coming := map[manifest.ID]bool{} // what the pass will write
-	unborn := map[manifest.ID]bool{} // what it will create
+	unborn := map[manifest.ID]bool{} // what the pass will create
 	for _, s := range steps {
-		coming[s.ID], unborn[s.ID] = true, !s.Exists
+		unborn[s.ID] = !s.Exists
 		if pick(s) && kinds.Of(s.ID).Tier == kinds.Containers {
 			containers = append(containers, trial{Step: s})
 		} else if pick(s) {
 			contents = append(contents, trial{Step: s})
 		}
 	}
-	run := func(trials []trial) {
-		each(trials, func(i int, t trial) {
-			if !slices.ContainsFunc(t.Containers, func(c *plan.Target) bool {
-				return unborn[c.ID] || coming[c.ID] && kinds.GroupKind(c.ID) == kinds.CRD
-			}) {
-				trials[i].outcome, trials[i].err = p.writer.write(ctx, t.Step, true)
-			} else if !t.Exists {
-				trials[i].outcome, trials[i].err = p.writer.unseen(t.Step)
-			} else {
-				// The CRD's new schema may allow what the old one refuses; ownership can still be judged.
-				trials[i].outcome, trials[i].err = p.writer.write(ctx, t.Step, true)
-				if isRefusal(trials[i].err) {
-					trials[i].outcome, trials[i].err = p.writer.unseen(t.Step)
-				}
-			}
-		})
-	}
-	run(containers)
+	each(containers, func(i int, t trial) { containers[i].outcome, containers[i].err = p.writer.write(ctx, t.Step, true) })
+	reshaped := map[manifest.ID]bool{} // CRDs whose schema will change
 	for _, t := range containers {
 		unborn[t.ID] = t.action == Create || t.wait != ""
-		coming[t.ID] = t.action != Unchanged
+		reshaped[t.ID] = kinds.GroupKind(t.ID) == kinds.CRD && t.action != Unchanged && !t.keepsSpec
 	}
-	run(contents)
-	for i, t := range contents {
-		if lacks(t.err, unborn) {
-			contents[i].outcome, contents[i].err = p.writer.unseen(t.Step)
+	each(contents, func(i int, t trial) {
+		within := func(set map[manifest.ID]bool) bool {
+			return slices.ContainsFunc(t.Containers, func(c *plan.Target) bool { return set[c.ID] })
 		}
-	}
+		if !within(unborn) {
+			t.outcome, t.err = p.writer.write(ctx, t.Step, true)
+		}
+		if within(unborn) || within(reshaped) && schemaMayAllow(t.err) || lacks(t.err, unborn) {
+			t.outcome, t.err = p.writer.unseen(t.Step)
+		}
+		contents[i] = t
+	})
 	return append(containers, contents...)
+}
+
+// schemaMayAllow reports whether a CRD's new schema or version could lift a refusal.
+func schemaMayAllow(err error) bool {
+	return isRefusal(err) && !apierrors.IsForbidden(err) && deadWebhook(err) == "" &&
+		!slices.ContainsFunc(causesOf(err), func(c metav1.StatusCause) bool { return strings.HasPrefix(c.Field, "metadata") })
 }
 
 // lacks reports whether admission refused an object for want of one that the pass creates first,

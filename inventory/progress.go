@@ -57,7 +57,7 @@ func (p *progress) count(action Action) {
 		p.counts.Deleted++
 	case Release, Hold, Unchanged:
 	}
-	p.wrote = true
+	p.wrote = p.wrote || p.counts != api.Counts{}
 }
 
 // end gives a pass that has ended its counts. One that failed keeps its timeouts, or each try would wait anew.

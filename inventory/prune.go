@@ -2,14 +2,11 @@ package inventory
 
 import (
 	"context"
-	"errors"
 	"slices"
-	"sync"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"moor.dev/moor/api"
 	"moor.dev/moor/inventory/internal/kinds"
@@ -17,6 +14,8 @@ import (
 	"moor.dev/moor/inventory/internal/plan"
 	"moor.dev/moor/manifest"
 )
+
+const finalizerPatience = 20 * time.Second
 
 // removal is a verdict, with the object that it was passed on.
 type removal struct {
@@ -30,7 +29,7 @@ func (p *pass) prune(ctx context.Context) { p.remove(ctx, p.leaving()) }
 // leaving returns what Git no longer declares. A rollback leaves Jobs and Pods alone, since
 // pruning one's history would start it again when the fix arrives.
 func (p *pass) leaving() []*entry {
-	return slices.DeleteFunc(plan.Leaving(p.targets, p.record), func(e *entry) bool { return p.Rollback && e.Finished() && e.Run != nil })
+	return slices.DeleteFunc(plan.Leaving(p.targets, p.record), func(e *entry) bool { return p.Rollback && e.Finished() })
 }
 
 // remove judges entries that are leaving and carries the verdicts out. It reports whether all went well.
@@ -39,6 +38,7 @@ func (p *pass) remove(ctx context.Context, leaving []*entry) bool {
 	var acts []removal
 	var deferred []manifest.ID
 	for _, r := range removals {
+		wasLeaving := r.Entry.Leaving
 		r.Enter(p.record)
 		switch r.Fate {
 		case plan.Delete, plan.Disown:
@@ -48,7 +48,9 @@ func (p *pass) remove(ctx context.Context, leaving []*entry) bool {
 		case plan.Defer:
 			deferred = append(deferred, r.Entry.ID)
 		case plan.HandOver:
-			p.report(r.Entry.ID, Release)
+			if !wasLeaving {
+				p.report(r.Entry.ID, Release)
+			}
 		case plan.Forget, plan.Linger, plan.Keep:
 		}
 	}
@@ -58,6 +60,10 @@ func (p *pass) remove(ctx context.Context, leaving []*entry) bool {
 	if len(acts) == 0 {
 		return true
 	}
+	if err := p.store.CheckParts(ctx); err != nil {
+		p.Inventory.record = nil
+		return p.fail(err)
+	}
 	if p.total += len(acts); !p.recordFirst(ctx) {
 		return false
 	}
@@ -66,6 +72,9 @@ func (p *pass) remove(ctx context.Context, leaving []*entry) bool {
 		// A container was judged on the strength of the deletions before it.
 		if kinds.Of(batch[0].Entry.ID).Tier == kinds.Containers && len(p.result.Problems) > before {
 			break
+		}
+		if slices.ContainsFunc(batch, func(r removal) bool { return kinds.Of(r.Entry.ID).PodSpec != nil }) && !p.awaitFinalizers(removals, batch[0].Entry) {
+			return false
 		}
 		gone, errs := make([]bool, len(batch)), make([]error, len(batch))
 		each(batch, func(i int, r removal) { gone[i], errs[i] = p.carryOut(ctx, r) })
@@ -80,54 +89,31 @@ func (p *pass) remove(ctx context.Context, leaving []*entry) bool {
 	return len(p.result.Problems) == before
 }
 
-// judge looks afresh at each object and passes the verdicts. One that cannot be seen keeps its entry.
-func (p *pass) judge(ctx context.Context, leaving []*entry) []removal {
-	lookUp := map[schema.GroupVersionKind]func() (kube.Kind, error){}
-	for _, e := range leaving {
-		lookUp[e.GroupVersionKind()] = sync.OnceValues(func() (kube.Kind, error) { return p.currentKind(ctx, e.GroupVersionKind()) })
-	}
-	removals, errs := make([]removal, len(leaving)), make([]error, len(leaving))
-	each(leaving, func(i int, e *entry) {
-		kind, err := lookUp[e.GroupVersionKind()]()
-		removals[i].ref = refOf(kind, e.ID)
-		if err == nil {
-			removals[i].seen, err = p.sight(ctx, e, removals[i].ref)
-		}
-		if !errors.Is(err, kube.ErrNotServed) { // its objects went with the kind
-			errs[i] = err
-		}
-	})
-	evidence := plan.Evidence{Owner: p.owner, Home: p.cluster.home, Policy: p.spec.Prune, Final: p.final, Now: time.Now(),
-		Seen: map[manifest.ID]*plan.Sighting{}, Claimant: func(manifest.ID) string { return "" }, RollingOut: p.isRollingOut}
-	var visible []*entry
-	var judged []removal
-	for i, e := range leaving {
-		if errs[i] != nil {
-			p.result.Problems = append(p.result.Problems, problemAt(e, "it left Git, and could not be read: "+errs[i].Error()))
-			continue
-		}
-		visible, judged = append(visible, e), append(judged, removals[i])
-		if removals[i].seen != nil {
-			evidence.Seen[e.ID] = removals[i].seen
+// awaitFinalizers gives custom objects that went before a workload a while to finish, since that
+// workload may be the controller that must finalize them. It reports whether the wait is over.
+func (p *pass) awaitFinalizers(removals []removal, workload *entry) bool {
+	var lingering []manifest.ID
+	for _, r := range removals {
+		if r.seen != nil && r.seen.HasFinalizers && (r.Fate == plan.Delete || r.seen.Terminating) && p.record.Entries[r.Entry.ID] != nil &&
+			kinds.Of(r.Entry.ID).Tier == kinds.Custom && plan.CompareRemoval(r.Entry, workload) < 0 {
+			lingering = append(lingering, r.Entry.ID)
 		}
 	}
-	if len(evidence.Seen) > 0 && p.Siblings != nil {
-		evidence.Claimant, evidence.Undecided = p.Siblings.Claims(ctx)
+	if len(lingering) == 0 {
+		return true
 	}
-	if ctx.Err() != nil {
-		return nil
+	deadline := p.progress.deadline("finalizers", finalizerPatience)
+	if time.Now().After(deadline) {
+		return true
 	}
-	for i, verdict := range plan.Judge(visible, p.targets, p.record, evidence) {
-		judged[i].Verdict = verdict
+	view := p.view
+	p.resume = func() bool {
+		return !slices.ContainsFunc(lingering, func(id manifest.ID) bool {
+			_, exists := view.state(id)
+			return exists
+		})
 	}
-	return judged
-}
-
-func (p *pass) currentKind(ctx context.Context, gvk schema.GroupVersionKind) (kube.Kind, error) {
-	if gvk.Group == "" { // the core group has one version, for ever
-		return p.client.Kind(ctx, gvk)
-	}
-	return p.client.CurrentKind(ctx, gvk)
+	return p.wait("waiting for the finalizers of "+lingering[0].String(), deadline)
 }
 
 // carryOut deletes or disowns an object for as long as it is still ours, and reports whether its entry can go.
@@ -153,7 +139,9 @@ func (p *pass) carryOut(ctx context.Context, r removal) (gone bool, err error) {
 		}
 		version = now.ResourceVersion
 	}
-	p.report(r.Entry.ID, action)
+	if p.report(r.Entry.ID, action); kinds.GroupKind(r.Entry.ID) == kinds.CRD {
+		p.client.ForgetKinds()
+	}
 	if action == Release || !r.seen.HasFinalizers && !kinds.Of(r.Entry.ID).Lingers {
 		return !r.Entry.MayYetLand(time.Now()) || action == Release, nil
 	}

@@ -5,10 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"moor.dev/moor/api"
 	"moor.dev/moor/inventory/internal/directive"
@@ -19,13 +22,63 @@ import (
 	"moor.dev/moor/manifest"
 )
 
+// judge looks afresh at each object and passes the verdicts. One that cannot be seen keeps its entry.
+func (p *pass) judge(ctx context.Context, leaving []*entry) []removal {
+	lookUp := map[schema.GroupVersionKind]func() (kube.Kind, error){}
+	for _, e := range leaving {
+		lookUp[e.GroupVersionKind()] = sync.OnceValues(func() (kube.Kind, error) { return p.currentKind(ctx, e.GroupVersionKind()) })
+	}
+	removals, errs := make([]removal, len(leaving)), make([]error, len(leaving))
+	each(leaving, func(i int, e *entry) {
+		kind, err := lookUp[e.GroupVersionKind()]()
+		removals[i].ref = refOf(kind, e.ID)
+		if err == nil {
+			removals[i].seen, err = p.sight(ctx, e, removals[i].ref)
+		}
+		if !errors.Is(err, kube.ErrNotServed) { // its objects went with the kind
+			errs[i] = err
+		}
+	})
+	evidence := plan.Evidence{Owner: p.owner, Home: p.cluster.home, Policy: p.spec.Prune, Final: p.final, Now: time.Now(),
+		Seen: map[manifest.ID]*plan.Sighting{}, Claimant: func(manifest.ID) string { return "" }, RollingOut: p.isRollingOut}
+	var visible []*entry
+	var judged []removal
+	for i, e := range leaving {
+		if errs[i] != nil {
+			p.result.Problems = append(p.result.Problems, problemAt(e, "it left Git, and could not be read: "+errs[i].Error()))
+			continue
+		}
+		visible, judged = append(visible, e), append(judged, removals[i])
+		if removals[i].seen != nil {
+			evidence.Seen[e.ID] = removals[i].seen
+		}
+	}
+	if len(evidence.Seen) > 0 && p.Siblings != nil {
+		evidence.Claimant, evidence.Undecided = p.Siblings.Claims(ctx)
+	}
+	if ctx.Err() != nil {
+		return nil
+	}
+	for i, verdict := range plan.Judge(visible, p.targets, p.record, evidence) {
+		judged[i].Verdict = verdict
+	}
+	return judged
+}
+
+func (p *pass) currentKind(ctx context.Context, gvk schema.GroupVersionKind) (kube.Kind, error) {
+	if gvk.Group == "" { // the core group has one version, for ever
+		return p.client.Kind(ctx, gvk)
+	}
+	return p.client.CurrentKind(ctx, gvk)
+}
+
 // sight looks at an object that is about to be deleted, and returns nil when it is absent.
 func (inv *Inventory) sight(ctx context.Context, e *entry, ref kube.Ref) (*plan.Sighting, error) {
 	object, err := inv.client.Get(ctx, ref)
 	if object == nil {
 		return nil, err
 	}
-	if e.Hold.Released() || object.GetDeletionTimestamp() != nil || object.GetAnnotations()[api.OwnerAnnotation] != inv.owner {
+	if e.Hold.Released() && e.UID == object.GetUID() || object.GetDeletionTimestamp() != nil || object.GetAnnotations()[api.OwnerAnnotation] != inv.owner {
 		return sightingOf(object), nil
 	}
 	return inv.inspect(ctx, e.ID, object), nil

@@ -15,8 +15,10 @@ const blindInterval = 30 * time.Second
 type Report struct {
 	Objects int
 	// Unhealthy lists what is not healthy, failures first. Failed is set when waiting will not help, or has not.
-	Unhealthy  api.Problems
-	Failed     bool
+	Unhealthy api.Problems
+	Failed    bool
+	// Partial is set while some objects are of a commit whose pass has not gone through.
+	Partial    bool
 	Runs       []api.Run
 	Held       []api.Held
 	HeldDigest string
@@ -99,7 +101,11 @@ func (inv *Inventory) describe(ctx context.Context, report *Report) {
 	for _, e := range held {
 		report.Held = append(report.Held, api.Held{Object: e.String(), Reason: e.Hold.Reason})
 	}
-	report.Runs = inv.listRuns()
+	report.Runs, report.Partial = inv.listRuns(), inv.progress.wrote
+	if inv.lost != nil {
+		report.Warnings = append(report.Warnings, api.Problem{Message: "the inventory's Secret was missing, so a new inventory was begun. " +
+			"What had left Git by then is not pruned: look for it by the annotation " + api.OwnerAnnotation})
+	}
 	inv.survey(ctx, report)
 	inv.warnOfStruggles(report)
 	inv.warnOfBlindness(report)

@@ -101,8 +101,10 @@ func (v *view) follow(ctx context.Context, record *store.Record, checks health.C
 	each(entries, func(i int, entry *store.Entry) {
 		s := old[scopeOf(entry.ID)]
 		check := checks.For(scopeOf(entry.ID).kind)
-		if s == nil || s.feed == nil || s.kind.Resource.Version != entry.Version || s.check.Key() != check.Key() {
-			s = v.open(ctx, entry, check, applied[entry.Declared()])
+		target := applied[entry.Declared()]
+		if s == nil || s.feed == nil || s.kind.Resource.Version != entry.Version || s.check.Key() != check.Key() ||
+			target != nil && target.Kind.Resource.Resource != s.kind.Resource.Resource {
+			s = v.open(ctx, entry, check, target)
 		}
 		sources[i] = s
 	})

@@ -49,9 +49,11 @@ type outcome struct {
 	action Action
 	note   string
 	// object is the server's answer, and desired what Git said.
-	object        metav1.Object
-	desired       *unstructured.Unstructured
-	adopted       bool
+	object  metav1.Object
+	desired *unstructured.Unstructured
+	adopted bool
+	// keepsSpec is set when a dry run showed that only metadata changes.
+	keepsSpec     bool
 	before, after map[string]any
 	// wait is why the object cannot be created yet; deleted is set if we deleted its blocker.
 	wait    string
@@ -80,7 +82,7 @@ func (w *writer) write(ctx context.Context, s plan.Step, dry bool) (outcome, err
 		return result, err
 	}
 	for attempt, started := 0, time.Now(); ; attempt++ {
-		if s.Exists || attempt > 0 {
+		if s.Exists || attempt > 0 || kinds.GroupKind(s.ID) == kinds.Sync {
 			if c.live, err = w.client.Get(ctx, c.ref); err != nil {
 				return outcome{}, err
 			}

@@ -18,6 +18,8 @@ type Fold struct {
 	Managers []string
 	// Exempt fields stay with their owners.
 	Exempt []manifest.Path
+	// Lists are taken from whoever has items in them.
+	Lists []manifest.Path
 	// Claims are defaults that nobody owns and that must go.
 	Claims []manifest.Path
 	// APIVersion is the version about to be applied.
@@ -37,7 +39,8 @@ func isOurApply(e metav1.ManagedFieldsEntry) bool {
 // Rewrite returns the entries after the fold, or nil when it would move nothing.
 func (f Fold) Rewrite(entries Entries) (Entries, error) {
 	var rest Entries
-	ours, changed := entries.union(isOurApply), f.Relabel || len(f.Claims) > 0
+	applied := entries.union(isOurApply)
+	ours, changed := applied, f.Relabel || len(f.Claims) > 0
 	for _, e := range entries {
 		if f.Relabel {
 			e.APIVersion = f.APIVersion
@@ -45,9 +48,8 @@ func (f Fold) Rewrite(entries Entries) (Entries, error) {
 		if isOurApply(e) {
 			continue
 		}
-		if f.takes(e) {
-			moved, stays := f.split(e)
-			ours, changed = ours.Union(moved), changed || !moved.Empty()
+		if moved, stays := f.split(e, applied); !moved.Empty() {
+			ours, changed = ours.Union(moved), true
 			if stays.Empty() {
 				continue
 			}
@@ -73,10 +75,22 @@ func (f Fold) Rewrite(entries Entries) (Entries, error) {
 	return append(rest, entry), err
 }
 
-func (f Fold) split(e metav1.ManagedFieldsEntry) (moved, stays *fieldpath.Set) {
+// split divides an entry's fields. Of another manager's update, those that moor has applied too
+// move: while they have a second owner, they would outlive their removal from Git.
+func (f Fold) split(e metav1.ManagedFieldsEntry, applied *fieldpath.Set) (moved, stays *fieldpath.Set) {
 	set := setOf(e)
-	stays = within(set, f.Exempt)
-	return set.Difference(stays), stays
+	switch {
+	case f.takes(e):
+		moved = set
+	case e.Subresource != "":
+		return &fieldpath.Set{}, set
+	case e.Operation == metav1.ManagedFieldsOperationUpdate:
+		moved = within(set, f.Lists).Union(set.Intersection(applied))
+	default:
+		moved = within(set, f.Lists)
+	}
+	moved = without(moved, f.Exempt)
+	return moved, set.Difference(moved)
 }
 
 func store(e *metav1.ManagedFieldsEntry, set *fieldpath.Set) error {

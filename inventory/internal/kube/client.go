@@ -131,7 +131,11 @@ func applyOptions(dry bool) metav1.PatchOptions {
 
 // Apply applies on the server. It asks for metadata alone in return, which costs both sides less.
 func (c *Client) Apply(ctx context.Context, r Ref, object *unstructured.Unstructured, dry bool) (metav1.Object, error) {
-	return c.patch(ctx, r, types.ApplyPatchType, object.Object, applyOptions(dry))
+	applied, err := c.patch(ctx, r, types.ApplyPatchType, object.Object, applyOptions(dry))
+	if apierrors.IsNotFound(err) { // its CRD may have gone, or come back under other names
+		c.ForgetKinds()
+	}
+	return applied, err
 }
 
 // Predict returns what applying would make of the object.

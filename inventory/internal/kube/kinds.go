@@ -35,6 +35,13 @@ func (c *Client) Kind(ctx context.Context, gvk schema.GroupVersionKind) (Kind, e
 	return c.discover(ctx, gvk)
 }
 
+// ForgetKinds makes the next lookups ask the server again.
+func (c *Client) ForgetKinds() {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	clear(c.kinds)
+}
+
 func (c *Client) discover(ctx context.Context, gvk schema.GroupVersionKind) (Kind, error) {
 	version := gvk.GroupVersion()
 	path := "/apis/" + version.String()

@@ -86,7 +86,8 @@ type Fate int
 const (
 	// Forget drops the entry of an object that is gone, or is not ours.
 	Forget Fate = iota
-	// HandOver drops the entry, and leaves the object for the Sync that declares it.
+	// HandOver leaves the object for the Sync that declares it. The entry stays until that Sync has
+	// it, or the object would be nobody's if it never came to that.
 	HandOver
 	// Disown drops the entry, and takes moor's marks off the object.
 	Disown
@@ -114,7 +115,7 @@ func Judge(leaving []*store.Entry, targets Targets, record *store.Record, eviden
 	c := court{Evidence: evidence, targets: targets, runs: record.Runs(), kept: map[types.UID]bool{}, needed: map[manifest.ID]manifest.ID{}, doomed: map[types.UID]bool{}}
 	for _, entry := range record.Entries {
 		// What this very change adds must not dilute what it takes away.
-		if entry.Hold == nil && entry.Run == nil && (!entry.New || !targets.Declares(entry)) {
+		if entry.Hold == nil && entry.Run == nil && (!entry.New || !targets.Declares(entry)) && (!entry.Leaving || evidence.Claimant(entry.ID) == "") {
 			c.size++
 		}
 		if targets.Declares(entry) {
@@ -183,14 +184,8 @@ func (c *court) sentence(entry *store.Entry) Verdict {
 		return verdict(Forget, "") // the same object, now declared under another API group
 	case seen.Terminating:
 		return verdict(Linger, "")
-	case entry.Run == nil && c.Claimant(entry.ID) != "":
-		return verdict(HandOver, "Sync "+c.Claimant(entry.ID)+" declares it")
-	case entry.Run != nil && c.runs[entry.Declared()][0] == entry && c.Claimant(entry.Declared()) != "":
-		// That Sync takes this run for its own, unless it has changed the content.
-		if entry.Hold.Waits() {
-			return verdict(Keep, "")
-		}
-		return verdict(Linger, "")
+	case (entry.Run == nil || c.runs[entry.Declared()][0] == entry) && c.Claimant(entry.Declared()) != "":
+		return verdict(HandOver, "Sync "+c.Claimant(entry.Declared())+" declares it")
 	case entry.Prune == directive.PruneNever, seen.Protected, c.targets.Ignored[entry.Declared()], c.Final && entry.OutlivesSync:
 		return verdict(Disown, "its annotations say to keep it")
 	case c.Policy == api.PruneNever && !c.Final:
@@ -201,7 +196,7 @@ func (c *court) sentence(entry *store.Entry) Verdict {
 
 // review decides whether a deletion goes ahead now.
 func (c *court) review(entry *store.Entry) Verdict {
-	if entry.Hold.Released() {
+	if entry.Hold.Released() && c.Seen[entry.ID].UID == entry.UID {
 		return Verdict{Entry: entry, Fate: Delete}
 	}
 	if c.Policy != api.PruneAlways && entry.Prune != directive.PruneAlways {
@@ -231,8 +226,12 @@ func (v Verdict) Enter(record *store.Record) {
 	v.Entry.Leaving = v.Entry.Leaving || v.Fate != Keep
 	switch v.Fate {
 	case Keep:
-	case Forget, HandOver:
+	case Forget:
 		delete(record.Entries, v.Entry.ID)
+	case HandOver:
+		if v.Entry.Hold != nil && v.Entry.Hold.Passing {
+			v.Entry.Hold = nil
+		}
 	case Hold:
 		v.Entry.Hold = &store.Hold{Reason: v.Reason, Passing: v.Passing}
 	case Linger, Defer:

@@ -115,6 +115,19 @@ func (s *Store) load(ctx context.Context) (*Record, error) {
 	return record, nil
 }
 
+// CheckParts reads the parts again. A write notices a head that has changed, but not a part.
+func (s *Store) CheckParts(ctx context.Context) error {
+	s.mutex.Lock()
+	parts := s.parts
+	s.mutex.Unlock()
+	for _, p := range parts {
+		if _, err := s.loadPart(ctx, p); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 func (s *Store) loadPart(ctx context.Context, p part) (entries []*Entry, err error) {
 	secret, err := s.secrets.Get(ctx, p.Name, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
