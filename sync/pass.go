@@ -121,7 +121,7 @@ func (s *session) apply(ctx context.Context, j *job, o order, end ending) ending
 	} else {
 		end.Result = s.inventory.Apply(ctx, request)
 	}
-	if end.awaitsSyncs = others.err != nil; len(end.Problems) > 0 {
+	if end.awaitsSyncs = others.err != nil || others.contested.Load(); len(end.Problems) > 0 {
 		end.reason = reasonApply
 	} else if end.Waiting != "" {
 		end.reason = reasonWaiting

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"moor.dev/moor/api"
@@ -27,6 +28,8 @@ type siblings struct {
 	declared map[string]map[manifest.ID]bool
 	live     map[string]*api.Sync
 	err      error
+	// contested is set when another Sync kept an object from this one.
+	contested atomic.Bool
 }
 
 func followsSameRef(a, b *api.Sync) bool {
@@ -58,7 +61,8 @@ func (s *siblings) Claims(ctx context.Context) (func(manifest.ID) string, error)
 	}, s.err
 }
 
-func (s *siblings) Yields(ctx context.Context, owner string, id manifest.ID) bool {
+func (s *siblings) Yields(ctx context.Context, owner string, id manifest.ID) (yields bool) {
+	defer func() { s.contested.CompareAndSwap(false, !yields) }()
 	namespace, name, _ := strings.Cut(owner, "/")
 	if namespace != s.job.sync.Namespace || s.job.pinned || s.job.input.Dir != "" {
 		return false

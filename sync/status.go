@@ -95,7 +95,9 @@ func withHealth(status api.Status, s *api.Sync, report inventory.Report, err err
 	case report.Objects == 0 && !meta.IsStatusConditionTrue(status.Conditions, api.Synced):
 		status = withCondition(status, s, api.Healthy, metav1.ConditionUnknown, "NothingApplied", "no object has been applied")
 	default:
-		status = withHealthyCommit(withCondition(status, s, api.Healthy, metav1.ConditionTrue, "Healthy", "every object is healthy"))
+		if status = withCondition(status, s, api.Healthy, metav1.ConditionTrue, "Healthy", "every object is healthy"); !report.Partial {
+			status = withHealthyCommit(status)
+		}
 	}
 	return withReadiness(status, s)
 }

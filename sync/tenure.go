@@ -65,7 +65,7 @@ func (s *scheduler) appoint(sync *api.Sync) (*tenure, error) {
 	t := &tenure{scheduler: s, uid: sync.UID, account: s.accountOf(sync), mode: sync.Spec.Mode, deleting: sync.DeletionTimestamp != nil,
 		request: sync.Status.HandledRequest, timers: map[string]*time.Timer{}}
 	objectsChanged := func() { s.caring.Add(key) }
-	if t.mode == api.Observe { // what is observed is compared anew, not repaired
+	if t.mode == api.Observe || t.deleting { // nothing is repaired; the objects are judged anew
 		objectsChanged = func() { s.passing.AddAfter(key, time.Second) }
 	}
 	var err error
@@ -136,7 +136,8 @@ func (t *tenure) attend() (failed bool, err error) {
 		path := "/metadata/annotations/" + strings.ReplaceAll(api.ApproveAnnotation, "/", "~1")
 		err = t.patch(ctx, sync, []operation{{"test", path, approval}, {Op: "remove", Path: path}})
 	}
-	return len(end.Problems) > 0 && !end.Watched || end.awaitsSyncs && end.reason != reasonDependency, err
+	// A deletion that is held ends, unwatched, when its inventory goes with the Namespace.
+	return t.deleting || len(end.Problems) > 0 && !end.Watched || end.awaitsSyncs && end.reason != reasonDependency, err
 }
 
 func (t *tenure) runPass(ctx, fetching context.Context, sync *api.Sync) (ending, error) {
