@@ -18,8 +18,8 @@ import (
 )
 
 const (
-	requestsInFlight = 32
-	requestsPerSync  = 16
+	requestsInFlight = 64
+	requestsPerSync  = 32
 )
 
 // Cluster is what all Syncs of a process share: the bound on requests, and each identity's watches.

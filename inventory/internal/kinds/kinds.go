@@ -98,7 +98,9 @@ var table = map[schema.GroupKind]Traits{
 
 	Claim:                      {Precious: "it holds data", Assigned: paths("spec.volumeName", "spec.storageClassName")},
 	{Kind: "PersistentVolume"}: {Precious: "it holds data", Assigned: paths("spec.claimRef")},
-	Service:                    {Stuck: staysHeadless},
+	// Pods learn of the Services that exist when they start. The server gives out addresses one at a
+	// time, so Services also go best among many other writes.
+	Service: {Tier: Settings, Stuck: staysHeadless},
 
 	{Kind: "Pod"}:                   {RunsOnce: true, Lingers: true, PodSpec: path("spec"), Assigned: paths("spec.nodeName")},
 	{Kind: "ReplicationController"}: {PodSpec: template},
