@@ -18,7 +18,7 @@ const (
 	// offeredCommits is how many a download may build on. The server walks the tree of each.
 	offeredCommits = 2
 	// compactionSlack spares a small repository constant compaction.
-	compactionSlack = 256 << 10
+	compactionSlack = 32 << 10
 )
 
 // commitCache holds a remote's commits, each whole, in one store. When the store
