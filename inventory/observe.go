@@ -99,8 +99,9 @@ func (f *findings) list(ctx context.Context, client *kube.Client, group []*plan.
 	for _, t := range group {
 		wanted[t.ID.Name] = t.ID
 	}
-	options := metav1.ListOptions{Limit: listPage}
-	for {
+	// The first page also tells how many others there are, so it is no larger than need be.
+	options := metav1.ListOptions{Limit: int64(min(len(group), listPage))}
+	for ; ; options.Limit = listPage {
 		page, err := client.ListMetadata(ctx, refOf(group[0].Kind, group[0].ID), options)
 		if err != nil {
 			return apierrors.IsNotFound(err)

@@ -125,8 +125,10 @@ func dryRunOption(dry bool) []string {
 	return nil
 }
 
+// applyOptions spares the server a second parse. That only looks for duplicate keys, which a render
+// has none of; an unknown field fails an apply in any case.
 func applyOptions(dry bool) metav1.PatchOptions {
-	return metav1.PatchOptions{FieldManager: Manager, Force: new(true), DryRun: dryRunOption(dry)}
+	return metav1.PatchOptions{FieldManager: Manager, Force: new(true), FieldValidation: metav1.FieldValidationIgnore, DryRun: dryRunOption(dry)}
 }
 
 // Apply applies on the server. It asks for metadata alone in return, which costs both sides less.
