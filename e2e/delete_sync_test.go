@@ -68,3 +68,19 @@ func awaitRemoval(t *testing.T, c *rig.Case, sync *rig.Sync) {
 		t.Fatalf("Sync %s is still there:\n%s", sync.Name, rig.Describe(sync.Status()))
 	}
 }
+
+func TestANamesakeDoesNotPruneWhatWasOrphaned(t *testing.T) {
+	c := begin(t)
+	a := rig.ConfigMap("a", "1")
+	c.Repo.Commit(rig.Only(a))
+	c.Sync.Follow("deletionPolicy: Delete").Applied()
+	// While it is suspended, no pass gives the inventory an owner to be collected with.
+	c.Sync.Follow("{deletionPolicy: Orphan, suspend: true}")
+	c.Gets(c.Sync.Object, "metadata.finalizers", "")
+	c.Delete(c.Sync.Object)
+	awaitRemoval(t, c, c.Sync)
+
+	c.Repo.Commit(rig.Only(bystander))
+	c.Sync.Follow("").Applied()
+	c.Remain(a)
+}

@@ -161,3 +161,11 @@ func TestWatchesRecoverAfterTheAPIServerRestarts(t *testing.T) {
 	})
 	c.Push(rig.ConfigMap("a", "2"))
 }
+
+func TestAPortThatAnotherToolChangedIsRepaired(t *testing.T) {
+	c := begin(t)
+	web := rig.Service("web")
+	c.Push(web)
+	c.Patch("a-dashboard", web, "spec: {ports: [{name: http, port: 81}]}")
+	c.Gets(web, "spec.ports[*].port", "80")
+}

@@ -65,6 +65,8 @@ func kindCases(authority string) []kindCase {
 			forms: forms(rig.ClusterRole("NAMESPACE").With("{rules: [], aggregationRule: {clusterRoleSelectors: [{matchLabels: {%s/aggregate-to-view: 'true'}}]}}", rbac), touch)},
 		{name: "a webhook's empty caBundle is a placeholder", path: "webhooks[0].clientConfig.caBundle", want: authority,
 			forms: forms(webhook.With(webhooks, ""), touch), meddle: fmt.Sprintf(webhooks, authority)},
+		{name: "replacing a webhook keeps its injected caBundle", path: "webhooks[0].clientConfig.caBundle", want: authority,
+			forms: forms(webhook.With(webhooks, "").Annotated(methodKey, "replace"), touch), meddle: fmt.Sprintf(webhooks, authority)},
 		{name: "a CRD's newline caBundle is a placeholder", path: "spec.conversion.webhook.clientConfig.caBundle", want: authority,
 			forms: forms(rig.WidgetCRD("NAMESPACE.example.com").With(conversion, "Cg=="), touch), meddle: fmt.Sprintf(conversion, authority)},
 		{name: "a key leaves stringData", path: "data", want: `{"key":"` + encoded("stays-there") + `"}`,

@@ -40,3 +40,13 @@ func TestAnObserverLeavesNoMark(t *testing.T) {
 	c.Has(bystander, "metadata.resourceVersion", version)
 	c.Absent(elsewhere)
 }
+
+func TestAnObserverFollowsObjectsThatItNeverApplied(t *testing.T) {
+	c := begin(t)
+	web := rig.Deployment("web")
+	c.Create("kubectl-create", web)
+	c.Repo.Commit(rig.Only(web))
+	rig.Equal(t, "Synced", rig.Condition(c.Sync.Follow("mode: Observe").Ended(), api.Synced), metav1.ConditionTrue)
+	c.Patch(rig.Person, web, "spec: {minReadySeconds: 5}")
+	c.Sync.Await("the edit is a difference", func(s api.Status) bool { return rig.Condition(s, api.Synced) == metav1.ConditionFalse })
+}

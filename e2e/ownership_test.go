@@ -155,3 +155,38 @@ func TestASyncCanManageItself(t *testing.T) {
 	c.Gets(bystander, "metadata.labels.team", "shop")
 	c.Sync.Healthy()
 }
+
+func TestAdoptionChangesWhatAnotherManagerKeyed(t *testing.T) {
+	c := begin(t)
+	web, a := rig.Service("web"), rig.ConfigMap("a", "1")
+	c.Create("kubectl-create", web)
+	c.Create("a-restore", a.With("data: {leftover: x}"))
+	c.Push(web.With("spec: {ports: [{name: http, port: 81}]}"), a.With("data: {leftover: x}"))
+	c.Has(web, "spec.ports[*].port", "81")
+	c.Push(web, a)
+	c.Has(a, "data", `{"key":"1"}`)
+}
+
+func TestARunThatMovesBetweenSyncsDoesNotRunAgain(t *testing.T) {
+	c := begin(t)
+	task := rig.YAML(immutable(rig.Job("migrate", "task:1")))
+	c.Repo.Commit(rig.Files{"from/keep.yaml": rig.YAML(rig.ConfigMap("from", "1")), "to/keep.yaml": rig.YAML(rig.ConfigMap("to", "1")), "from/job.yaml": task})
+	from, to := c.SyncOf("from").Follow(""), c.SyncOf("to").Follow("")
+	job := awaitJob(t, c, "task:1")
+	c.Finish(job, true)
+	awaitRun(from, job, api.Succeeded)
+
+	c.Repo.Remove("from/job.yaml")
+	c.Repo.Amend(rig.Files{"to/job.yaml": task})
+	from.Recovers()
+	awaitRun(to, job, api.Succeeded)
+	c.Remain(job)
+	rig.Equal(t, "Jobs", len(jobs(c)), 1)
+}
+
+func TestASyncThatManagesItselfCanBeDeleted(t *testing.T) {
+	c := begin(t)
+	c.Push(c.Sync.Object, bystander)
+	c.Delete(c.Sync.Object)
+	c.StayAbsent(c.Sync.Object)
+}

@@ -103,3 +103,11 @@ func awaitRefusal(t *testing.T, c *rig.Case, o rig.Object) {
 		return err != nil
 	})
 }
+
+func TestAMisspeltKindInALaterWaveChangesNothing(t *testing.T) {
+	c := begin(t)
+	c.Push(bystander)
+	added := rig.ConfigMap("added", "1")
+	c.Commit(rig.Only(bystander, added, inWave("1", rig.Widget(c.Namespace+".example.com", "w")))).Failed("Widget")
+	c.Absent(added)
+}

@@ -81,3 +81,13 @@ func autoscaler(target string) rig.Object {
 	return rig.New("autoscaling/v2", "HorizontalPodAutoscaler", target).
 		With("spec: {maxReplicas: 10, scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: %s}}", target)
 }
+
+func TestRemovingTheAutoscalerGivesReplicasBackToGit(t *testing.T) {
+	c := begin(t)
+	web := rig.Deployment("web").With("spec: {replicas: 2}")
+	c.Push(web, autoscaler("web"))
+	c.Patch("kube-controller-manager", web, "spec: {replicas: 7}", "scale")
+	c.Keeps(web, "spec.replicas", "7")
+	c.Push(web)
+	c.Has(web, "spec.replicas", "2")
+}

@@ -217,3 +217,17 @@ func TestABrokenAPIGroupStopsNothingAndLosesNothing(t *testing.T) {
 		return apierrors.IsNotFound(err) && strings.Contains(err.Error(), `"w" not found`)
 	})
 }
+
+func TestAControllerOutlastsTheObjectsThatItMustFinalize(t *testing.T) {
+	c := begin(t)
+	group := c.Namespace + ".example.com"
+	widget, operator := rig.Widget(group, "w"), rig.Deployment("operator")
+	c.Push(rig.WidgetCRD(group), operator, widget, bystander)
+	c.Patch(rig.Controller, widget, "metadata: {finalizers: [example.com/clean-up]}")
+	c.Commit(rig.Only(rig.WidgetCRD(group), bystander))
+	c.Vanish(widget)
+	c.Remain(operator)
+	c.Patch(rig.Controller, widget, "metadata: {finalizers: null}")
+	c.Sync.Applied()
+	c.Vanish(operator)
+}
