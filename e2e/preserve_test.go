@@ -27,6 +27,18 @@ func TestPreservedFieldsAreSetOnceAndThenLeftAlone(t *testing.T) {
 	c.Has(a, "data.token", "declared")
 }
 
+func TestASecretsKeysArePreservedUnderTheNamesThatGitGivesThem(t *testing.T) {
+	c := begin(t)
+	keys := func(value string) rig.Object {
+		return rig.Secret("keys", value).With("stringData: {token: seed, tls.crt: seed}").
+			Annotated("moor.dev/preserve", "stringData.token, data.tls.crt")
+	}
+	c.Push(keys("1"))
+	c.Patch(rig.Person, keys("1"), "data: {token: bmV3, tls.crt: bmV3}")
+	c.Push(keys("2"))
+	c.Has(keys("2"), "data", `{"key":"Mg==","tls.crt":"bmV3","token":"bmV3"}`)
+}
+
 func TestAPreservedFieldThatNobodyChangedOutlastsTheNextCommit(t *testing.T) {
 	c := begin(t)
 	web := rig.Deployment("web").Annotated("moor.dev/preserve", "spec.replicas")

@@ -20,7 +20,7 @@ func Read(o manifest.Object) (d Directives, warnings []string, err error) {
 	if len(marks) == 0 && !o.HasGeneratedName() {
 		return d, nil, nil
 	}
-	r := reading{Directives: d}
+	r := reading{Directives: d, id: o.ID()}
 	for _, m := range marks {
 		if isOwn(m.key) {
 			r.readOwn(m)
@@ -69,6 +69,7 @@ type claim[T comparable] struct {
 // reading gathers what an object's marks ask for, until settle weighs them against each other.
 type reading struct {
 	Directives
+	id                 manifest.ID
 	methods            []claim[Method]
 	prunes             []claim[Prune]
 	waves, weights     []claim[int]
@@ -108,7 +109,7 @@ func (r *reading) settle(o manifest.Object) {
 	case r.immutableBy != "":
 	case o.HasGeneratedName():
 		r.immutableBy = "it has a generateName"
-	case r.Hook && runsToCompletion(o.ID()):
+	case r.Hook && runsToCompletion(r.id):
 		r.immutableBy = "it is a hook"
 	}
 	if r.Immutable = r.immutableBy != ""; r.Immutable {

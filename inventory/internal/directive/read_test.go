@@ -92,6 +92,11 @@ func TestRead(t *testing.T) {
 			want: changes{func(d *Directives) {
 				d.Preserve = []manifest.Path{{{Key: "data"}, {Key: "a,]b"}}, {{Key: "list"}, {InList: true, Key: "name", Value: "x,y"}}}
 			}}},
+		"preserve as people write it": {object: object(t, "Secret", `moor.dev/preserve: 'stringData, data.tls.crt, metadata.labels.a.b/c, spec.a.b'`),
+			want: changes{func(d *Directives) {
+				d.Preserve = []manifest.Path{{{Key: "data"}}, {{Key: "data"}, {Key: "tls.crt"}},
+					{{Key: "metadata"}, {Key: "labels"}, {Key: "a.b/c"}}, {{Key: "spec"}, {Key: "a"}, {Key: "b"}}}
+			}}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			want := Directives{Method: Apply, OnInstall: true, OnUpgrade: true, KeepRuns: 3}
