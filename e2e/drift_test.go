@@ -145,6 +145,22 @@ func TestRepairGoesOnWhileTheNewestCommitIsBroken(t *testing.T) {
 	}
 }
 
+func TestStatusSaysWhenRepairCannotGoOn(t *testing.T) {
+	c := begin(t)
+	c.OwnDaemon()
+	a := rig.ConfigMap("a", "1")
+	c.Push(a)
+	warns := func(s api.Status) bool { return rig.Says(s.Warnings, "drift is not repaired") }
+
+	c.Repo.Down()
+	c.Daemon.Restart()
+	c.Sync.Await("a warning says that repair has stopped", warns)
+	c.Delete(a)
+	c.Repo.Up()
+	c.Appear(a)
+	c.Sync.Await("the warning goes", func(s api.Status) bool { return !warns(s) })
+}
+
 func TestWatchesRecoverAfterTheAPIServerRestarts(t *testing.T) {
 	t.Parallel()
 	c := rig.StartWorld(t).Case(t)

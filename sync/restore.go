@@ -4,15 +4,17 @@ import (
 	"context"
 	"time"
 
+	"go.uber.org/zap"
+
 	"moor.dev/moor/api"
 	"moor.dev/moor/manifest"
 )
 
 // restore renders the last pass that went through once more, so that after a restart drift is
-// repaired even though the newest commit or spec is broken.
-func (s *session) restore(ctx context.Context, sync *api.Sync) error {
+// repaired even though the newest commit or spec is broken. It leaves a warning if it cannot.
+func (s *session) restore(ctx context.Context, sync *api.Sync) {
 	if s.restored || sync.Spec.Mode == api.Observe {
-		return nil
+		return
 	}
 	err := s.inventory.Restore(ctx, sync, func(commit string, spec api.Spec) (manifest.Manifest, error) {
 		then := *sync
@@ -26,6 +28,14 @@ func (s *session) restore(ctx context.Context, sync *api.Sync) error {
 		result, err := s.renderKeepingGenerated(ctx, j, false)
 		return result.Manifest, err
 	})
-	s.restored = err == nil
-	return err
+	if ctx.Err() != nil {
+		return
+	}
+	s.turn.Lock()
+	defer s.turn.Unlock()
+	if s.restored, s.unrestored = err == nil, nil; err != nil {
+		const warning = "drift is not repaired until the applied commit can be rendered again, or a new one is applied"
+		s.Log.Warn(warning, zap.String("sync", s.key), zap.Error(err))
+		s.unrestored = api.Problems{{Message: warning + ": " + err.Error()}}
+	}
 }

@@ -2,6 +2,7 @@ package sync
 
 import (
 	"context"
+	"slices"
 	"sync"
 
 	"moor.dev/moor/api"
@@ -26,6 +27,8 @@ type session struct {
 	status, written api.Status
 	// passWarnings are the last pass's; the rest of status.warnings comes and goes between passes.
 	passWarnings api.Problems
+	// unrestored warns, from one failed pass to the next, that drift is not being repaired.
+	unrestored api.Problems
 	// announce, if set, is told of each status that is written.
 	announce func(sync *api.Sync, before, after api.Status)
 }
@@ -62,7 +65,7 @@ func (s *session) tendInTurn(ctx context.Context, sync *api.Sync, repair bool) (
 	if ctx.Err() != nil {
 		return report, context.Cause(ctx)
 	}
-	s.status = withHealth(s.status, sync, report, err, s.passWarnings)
+	s.status = withHealth(s.status, sync, report, err, slices.Concat(s.unrestored, s.passWarnings))
 	if writeErr := s.publish(ctx, sync); writeErr != nil {
 		return report, writeErr
 	}

@@ -158,9 +158,7 @@ func (t *tenure) runPass(ctx, fetching context.Context, sync *api.Sync) (ending,
 		}
 	}
 	if end.reason != "" {
-		if err := t.restore(fetching, sync); err != nil && fetching.Err() == nil {
-			t.Log.Warn("drift cannot be repaired until the last good commit renders", zap.String("sync", t.key), zap.Error(err))
-		}
+		t.restore(fetching, sync)
 	}
 	t.reader.Sweep()
 	t.followUp(report)
