@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"moor.dev/moor/inventory/internal/kinds"
 	"moor.dev/moor/manifest"
 )
 
@@ -21,43 +22,12 @@ func (r *reading) readPreserve(m mark) {
 			r.fail("%s: %v", m.key, err)
 			continue
 		}
-		if path = asStored(path, r.id); isIdentity(path) {
+		if path = kinds.Of(r.id).AsStored(path); isIdentity(path) {
 			r.fail("%s: %q says which object this is, or whose, and cannot be left to the cluster: remove it", m.key, text)
 			continue
 		}
 		r.Preserve = append(r.Preserve, path)
 	}
-}
-
-// asStored turns the ways in which people name a field into the one that finds it in a live object. Taken
-// literally, `stringData.token` and `data.tls.crt` would match nothing, and so preserve nothing.
-func asStored(path manifest.Path, id manifest.ID) manifest.Path {
-	if id.Group == "" && (id.Kind == "Secret" || id.Kind == "ConfigMap") {
-		switch path[0].Key {
-		case "data", "stringData":
-			return withOneKey(manifest.Path{{Key: "data"}}, path[1:])
-		case "binaryData":
-			return withOneKey(path[:1], path[1:])
-		}
-	}
-	for i := 1; i < len(path); i++ {
-		if path[i-1].Key == "metadata" && (path[i].Key == "labels" || path[i].Key == "annotations") {
-			return withOneKey(path[:i+1], path[i+1:])
-		}
-	}
-	return path
-}
-
-// withOneKey leads into a map of strings, which has no depth: the dots in the rest belong to the key.
-func withOneKey(toMap, rest manifest.Path) manifest.Path {
-	if len(rest) == 0 {
-		return toMap
-	}
-	parts := make([]string, len(rest))
-	for i, step := range rest {
-		parts[i] = step.Key
-	}
-	return slices.Concat(toMap, manifest.Path{{Key: strings.Join(parts, ".")}})
 }
 
 func isIdentity(path manifest.Path) bool {

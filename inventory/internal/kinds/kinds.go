@@ -51,8 +51,10 @@ type Traits struct {
 	// Stuck names a field that the server would keep as it is, without an error, though Git changed it.
 	Stuck func(live, desired *unstructured.Unstructured) manifest.Path
 
-	rewrite func(fields map[string]any) error
-	bundles func(fields map[string]any) []manifest.Path
+	// holdsData kinds have maps of strings at their top, such as data.
+	holdsData bool
+	rewrite   func(fields map[string]any) error
+	bundles   func(fields map[string]any) []manifest.Path
 }
 
 // Kinds that the applier itself must recognise.
@@ -81,8 +83,8 @@ var table = map[schema.GroupKind]Traits{
 	Namespace: {Tier: Containers, Lingers: true, Assigned: paths("spec.finalizers")},
 	CRD:       {Tier: Containers, Lingers: true, bundles: bundleIn("spec.conversion.webhook.clientConfig")},
 
-	{Kind: "ConfigMap"}:      {Tier: Settings},
-	{Kind: "Secret"}:         {Tier: Settings, rewrite: foldStringData},
+	{Kind: "ConfigMap"}:      {Tier: Settings, holdsData: true},
+	{Kind: "Secret"}:         {Tier: Settings, holdsData: true, rewrite: foldStringData},
 	{Kind: "ServiceAccount"}: {Tier: Settings, Assigned: paths("secrets")},
 	{Kind: "LimitRange"}:     {Tier: Settings},
 	{Kind: "ResourceQuota"}:  {Tier: Settings},
