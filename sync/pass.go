@@ -151,7 +151,8 @@ func (s *session) conclude(ctx context.Context, o order, end ending) (inventory.
 	if end.Waiting != "" && !end.Deadline.IsZero() && time.Until(end.Deadline) < time.Second/4 {
 		return inventory.Report{}, nil // too short to tell of
 	}
-	if s.status = withEnding(s.status, o, end); end.reason == "" {
+	s.status = withEnding(s.status, o, end)
+	if end.reason == "" {
 		s.unrestored = nil
 	}
 	s.passWarnings = append(append(api.Problems{}, end.rendered.Warnings...), end.Warnings...)

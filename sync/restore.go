@@ -33,7 +33,8 @@ func (s *session) restore(ctx context.Context, sync *api.Sync) {
 	}
 	s.turn.Lock()
 	defer s.turn.Unlock()
-	if s.restored, s.unrestored = err == nil, nil; err != nil {
+	s.restored, s.unrestored = err == nil, nil
+	if err != nil {
 		const warning = "drift is not repaired until the applied commit can be rendered again, or a new one is applied"
 		s.Log.Warn(warning, zap.String("sync", s.key), zap.Error(err))
 		s.unrestored = api.Problems{{Message: warning + ": " + err.Error()}}
