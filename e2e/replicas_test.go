@@ -1,6 +1,8 @@
 package e2e
 
 import (
+	"context"
+	"fmt"
 	"net/http"
 	"slices"
 	"strings"
@@ -82,6 +84,34 @@ func TestASyncIsServedByItsShardAlone(t *testing.T) {
 	c.Push(bystander)
 	c.Absent(a)
 	rig.Equal(t, "objects that the old shard wrote", written(proxy, "configmaps"), "")
+}
+
+func TestALargeSyncTakesOnlyItsShareOfRequests(t *testing.T) {
+	c := begin(t)
+	proxy := c.OwnDaemon()
+	const share = 32
+	var large []rig.Object
+	for n := range 4 * share {
+		large = append(large, rig.ConfigMap(fmt.Sprint("large", n), "1"))
+	}
+	c.Repo.Commit(rig.Files{"large/a.yaml": rig.YAML(large...), "small/a.yaml": rig.YAML(bystander)})
+	var held atomic.Int32
+	holding, release := context.WithCancel(t.Context())
+	defer release()
+	proxy.Intercept(func(w http.ResponseWriter, r rig.Request, forward func(http.ResponseWriter)) {
+		if r.Writes() && strings.Contains(r.Path, "/configmaps/large") {
+			held.Add(1)
+			<-holding.Done()
+		}
+		forward(w)
+	})
+
+	slow := c.SyncOf("large").Follow("")
+	rig.Eventually(t, "the large Sync has its share in flight", func() bool { return held.Load() >= share })
+	c.SyncOf("small").Follow("").Applied()
+	rig.Equal(t, "the large Sync's requests in flight", held.Load(), share)
+	release()
+	slow.Applied()
 }
 
 func TestTheDaemonBacksOffWhenTheServerIsBusy(t *testing.T) {

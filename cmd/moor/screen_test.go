@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/creack/pty"
 	"github.com/google/go-cmp/cmp"
 	yaml12 "go.yaml.in/yaml/v3"
 	yaml11 "k8s.io/apimachinery/pkg/util/yaml"
@@ -38,6 +39,25 @@ func TestAPipeGetsNoColourAndNoProgress(t *testing.T) {
 	s.table("", cells(bold, "NAME", "READY"), cells(red, "storefront", "False"))
 	if want := "NAME        READY\nstorefront  False\n"; text.String() != want {
 		t.Errorf("got %q, want %q", text.String(), want)
+	}
+}
+
+func TestATerminalGetsColourUnlessNoColorIsSet(t *testing.T) {
+	emulator, terminal, err := pty.Open()
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _, _ = emulator.Close(), terminal.Close() })
+	t.Setenv("TERM", "xterm")
+	for noColor, want := range map[string]bool{"": true, "1": false} {
+		t.Setenv("NO_COLOR", noColor)
+		var text strings.Builder
+		s := newScreen(terminal)
+		s.w = &text
+		s.table("", cells(red, "False"))
+		if got := strings.Contains(text.String(), "\x1b["); got != want {
+			t.Errorf("NO_COLOR=%q: printed %q", noColor, text.String())
+		}
 	}
 }
 
