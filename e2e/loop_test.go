@@ -8,8 +8,6 @@ import (
 	"testing"
 	"time"
 
-	"k8s.io/client-go/discovery"
-
 	"moor.dev/moor/api"
 	"moor.dev/moor/e2e/internal/rig"
 )
@@ -113,12 +111,8 @@ func TestTheServerPrintsASyncsColumns(t *testing.T) {
 	c := begin(t)
 	c.Push(bystander)
 	c.Sync.Healthy()
-	client, err := discovery.NewDiscoveryClientForConfig(c.Cluster.Config)
-	rig.Check(t, err)
-	text, err := client.RESTClient().Get().AbsPath("apis", api.APIVersion, "namespaces", api.HomeNamespace, "syncs", c.Sync.Name).
-		SetHeader("Accept", "application/json;as=Table;g=meta.k8s.io;v=v1").DoRaw(t.Context())
-	rig.Check(t, err)
-	table := rig.Parse(string(text))
+	const asTable = "application/json;as=Table;g=meta.k8s.io;v=v1"
+	table := rig.Parse(c.Raw(asTable, "apis", api.APIVersion, "namespaces", api.HomeNamespace, "syncs", c.Sync.Name))
 	for column, want := range map[int][2]string{1: {"Ready", "True"}, 3: {"Applied", c.Repo.Head}, 6: {"URL", c.Repo.URL()}} {
 		name, cell := fmt.Sprintf("columnDefinitions[%d].name", column), fmt.Sprintf("rows[0].cells[%d]", column)
 		rig.Equal(t, "column and cell", [2]string{table.Field(name), table.Field(cell)}, want)

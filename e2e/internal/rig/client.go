@@ -150,12 +150,18 @@ func (c *Client) Token(account Object) string {
 	return c.result(c.Resource(account).Create(context.Background(), request, metav1.CreateOptions{}, "token")).Field("status.token")
 }
 
+// Raw returns what the API server has at a path, in the given media type.
+func (c *Client) Raw(mediaType string, path ...string) string {
+	c.t.Helper()
+	text, err := c.Cluster.discovery.RESTClient().Get().AbsPath(path...).SetHeader("Accept", mediaType).DoRaw(context.Background())
+	Check(c.t, err)
+	return string(text)
+}
+
 // Metrics returns the API server's own.
 func (c *Client) Metrics() Metrics {
 	c.t.Helper()
-	text, err := c.Cluster.discovery.RESTClient().Get().AbsPath("/metrics").SetHeader("Accept", "text/plain").DoRaw(context.Background())
-	Check(c.t, err)
-	return Metrics(text)
+	return Metrics(c.Raw("text/plain", "metrics"))
 }
 
 func (c *Client) result(live *unstructured.Unstructured, err error) Object {
