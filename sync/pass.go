@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -155,6 +156,6 @@ func (s *session) conclude(ctx context.Context, o order, end ending) (inventory.
 	if end.reason == "" {
 		s.unrestored = nil
 	}
-	s.passWarnings = append(append(api.Problems{}, end.rendered.Warnings...), end.Warnings...)
+	s.passWarnings = slices.Concat(end.rendered.Warnings, end.Warnings)
 	return s.tendInTurn(ctx, o.sync, false)
 }

@@ -81,8 +81,8 @@ func summary(problems []api.Problem) string {
 }
 
 // withHealth returns the status with how the objects stand now, or with why that is not known.
-func withHealth(status api.Status, s *api.Sync, report inventory.Report, err error, passWarnings api.Problems) api.Status {
-	if status.Warnings = slices.Concat(report.Warnings, passWarnings); err != nil {
+func withHealth(status api.Status, s *api.Sync, report inventory.Report, err error, warnings api.Problems) api.Status {
+	if status.Warnings = slices.Concat(report.Warnings, warnings); err != nil {
 		return withReadiness(withCondition(status, s, api.Healthy, metav1.ConditionUnknown, "Unknown", err.Error()), s)
 	}
 	status.Objects, status.Unhealthy, status.Runs = report.Objects, report.Unhealthy, report.Runs
