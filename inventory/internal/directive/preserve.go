@@ -22,7 +22,11 @@ func (r *reading) readPreserve(m mark) {
 			r.fail("%s: %v", m.key, err)
 			continue
 		}
-		if path = kinds.Of(r.id).AsStored(path); isIdentity(path) {
+		if path, err = kinds.Of(r.id).AsStored(path); err != nil {
+			r.fail("%s: %q %v", m.key, text, err)
+			continue
+		}
+		if isIdentity(path) {
 			r.fail("%s: %q says which object this is, or whose, and cannot be left to the cluster: remove it", m.key, text)
 			continue
 		}

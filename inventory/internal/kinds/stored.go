@@ -1,6 +1,7 @@
 package kinds
 
 import (
+	"errors"
 	"slices"
 	"strings"
 
@@ -9,7 +10,7 @@ import (
 
 // AsStored turns the ways in which people name a field into the one that finds it in a live object. Taken
 // literally, `stringData.token` and `data.tls.crt` would match nothing, and so preserve nothing.
-func (t Traits) AsStored(path manifest.Path) manifest.Path {
+func (t Traits) AsStored(path manifest.Path) (manifest.Path, error) {
 	if t.holdsData {
 		switch path[0].Key {
 		case "data", "stringData":
@@ -23,17 +24,20 @@ func (t Traits) AsStored(path manifest.Path) manifest.Path {
 			return withOneKey(path[:i+1], path[i+1:])
 		}
 	}
-	return path
+	return path, nil
 }
 
 // withOneKey leads into a map of strings, which has no depth: the dots in the rest belong to the key.
-func withOneKey(toMap, rest manifest.Path) manifest.Path {
+func withOneKey(toMap, rest manifest.Path) (manifest.Path, error) {
 	if len(rest) == 0 {
-		return toMap
+		return toMap, nil
 	}
 	parts := make([]string, len(rest))
 	for i, step := range rest {
+		if step.InList {
+			return nil, errors.New(`picks an item of a list where there is a map: name the key, as ["KEY"]`)
+		}
 		parts[i] = step.Key
 	}
-	return slices.Concat(toMap, manifest.Path{{Key: strings.Join(parts, ".")}})
+	return slices.Concat(toMap, manifest.Path{{Key: strings.Join(parts, ".")}}), nil
 }
