@@ -56,7 +56,7 @@ func NewCluster(config *rest.Config, home string) (*Cluster, error) {
 		return nil, err
 	}
 	c.own = own
-	binary := rest.CopyConfig(config)
+	binary := kube.Paced(config)
 	binary.QPS, binary.Timeout, binary.WarningHandler = -1, 0, rest.NoWarnings{}
 	binary.ContentType = runtime.ContentTypeProtobuf
 	c.secrets, err = corev1client.NewForConfig(binary)

@@ -9,7 +9,8 @@ import (
 )
 
 const (
-	// reservedSlots is how many requests a namespace may have in flight, however busy the others are.
+	// reservedSlots is how many requests a namespace may have in flight while others have filled the limit.
+	// All such requests together can at most double the limit.
 	reservedSlots = 4
 	// slowRequest is when a request stops counting towards the limit. It probably waits for a webhook
 	// or for the end of a 429, and only its own Sync should have to wait with it.
@@ -76,7 +77,7 @@ func (s *Slots) change(do func()) {
 	do()
 	for len(s.waiting) > 0 {
 		next := slices.MinFunc(s.waiting, s.compareUse)
-		if s.counted >= s.limit && s.byNamespace[next.caller.namespace] >= reservedSlots {
+		if !s.hasRoomFor(next.caller) {
 			return
 		}
 		s.stopWaiting(next)
@@ -86,6 +87,10 @@ func (s *Slots) change(do func()) {
 		next.counted = true
 		close(next.granted)
 	}
+}
+
+func (s *Slots) hasRoomFor(who *caller) bool {
+	return s.counted < s.limit || s.counted < 2*s.limit && s.byNamespace[who.namespace] < reservedSlots
 }
 
 func (s *Slots) compareUse(a, b *slot) int {

@@ -2,6 +2,7 @@ package kube
 
 import (
 	"context"
+	"strconv"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
@@ -66,6 +67,23 @@ func TestASlowWebhookDoesNotHoldOthersRequests(t *testing.T) {
 		}
 		if waited := waitForSlot(WithNamespace(t.Context(), "slow"), t, slots); waited > slowRequest {
 			t.Errorf("another Sync of the namespace waited %v", waited)
+		}
+	})
+}
+
+func TestManyNamespacesTogetherAtMostDoubleTheLimit(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		slots := NewSlots(16)
+		var counts []*atomic.Int32
+		for n := range 100 {
+			counts = append(counts, flood(WithNamespace(t.Context(), strconv.Itoa(n)), slots, 2, time.Hour))
+		}
+		var inFlight int32
+		for _, count := range counts {
+			inFlight += count.Load()
+		}
+		if inFlight != 32 {
+			t.Errorf("%d requests are in flight, want 32", inFlight)
 		}
 	})
 }

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"sync"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -16,8 +15,6 @@ import (
 
 	"moor.dev/moor/manifest"
 )
-
-const requestTimeout = 30 * time.Second
 
 // Store is the inventory of one Sync. Each write conflicts unless the head is as it was last seen.
 type Store struct {
@@ -71,8 +68,6 @@ var errMoved = errors.New("the inventory changed while it was read")
 func (s *Store) Load(ctx context.Context) (*Record, error) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-	defer cancel()
 	for {
 		if record, err := s.load(ctx); !errors.Is(err, errMoved) {
 			return record, err
@@ -127,8 +122,6 @@ func (s *Store) load(ctx context.Context) (*Record, error) {
 func (s *Store) Changed(ctx context.Context) (bool, error) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-	defer cancel()
 	secret, err := s.secrets.Get(ctx, s.headName(), metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
 		return s.head != nil, nil

@@ -83,7 +83,7 @@ func (s *Store) renew(ctx context.Context) error {
 		return err
 	}
 	// A renewal cut off by the pass's end might land unseen, and the final write would then conflict.
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), lockDuration)
+	ctx, cancel := context.WithTimeout(kube.Urgent(context.WithoutCancel(ctx)), lockDuration)
 	defer cancel()
 	secret, err := s.secrets.Patch(ctx, s.head.Name, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: kube.Manager})
 	if err == nil {

@@ -31,8 +31,8 @@ type SaveOptions struct {
 func (s *Store) Save(ctx context.Context, record *Record, options SaveOptions) error {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-	defer cancel()
+	// The write may take or release the lock, whose time runs while it waits.
+	ctx = kube.Urgent(ctx)
 	if err := s.save(ctx, record, options); err != nil {
 		return fmt.Errorf("recording the inventory: %w", err)
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"net"
 	"net/http"
 	"os"
 	"strings"
@@ -37,6 +38,10 @@ type lease struct {
 func newLease(config *rest.Config, options Options) (*lease, error) {
 	config = rest.CopyConfig(config)
 	config.Timeout = renewDeadline / 2 // one lost request must not cost the Lease
+	// A client with a dialer gets its own connection, on which a renewal waits behind no other request.
+	if config.Dial == nil {
+		config.Dial = (&net.Dialer{}).DialContext
+	}
 	client, err := coordinationclient.NewForConfig(config)
 	if err != nil {
 		return nil, err

@@ -15,6 +15,7 @@ import (
 	"moor.dev/moor/api"
 	"moor.dev/moor/internal/cloud"
 	"moor.dev/moor/internal/cluster"
+	"moor.dev/moor/internal/cluster/kube"
 	"moor.dev/moor/inventory"
 	"moor.dev/moor/render"
 	"moor.dev/moor/source"
@@ -90,12 +91,12 @@ func (s *Services) Connect(home Home) error {
 		return err
 	}
 	s.Cluster.SameRepository = source.SameRepository
-	s.Patcher, err = patch.New(config)
+	s.Patcher, err = patch.New(kube.Paced(config))
 	if err != nil {
 		return err
 	}
 	config.ContentType = runtime.ContentTypeProtobuf
-	s.Core, err = corev1client.NewForConfig(config)
+	s.Core, err = corev1client.NewForConfig(kube.Paced(config))
 	s.identities = cloud.NewBroker(s.Core, http.DefaultTransport)
 	return err
 }

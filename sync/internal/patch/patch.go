@@ -8,7 +8,6 @@ import (
 	"errors"
 	"slices"
 	"strings"
-	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -19,11 +18,8 @@ import (
 	"moor.dev/moor/api"
 )
 
-const (
-	requestTimeout = 30 * time.Second
-	// fieldManager is not the applier's: on a Sync that is in Git, these fields would count as applied.
-	fieldManager = "moor-sync"
-)
+// fieldManager is not the applier's: on a Sync that is in Git, these fields would count as applied.
+const fieldManager = "moor-sync"
 
 // Operation is one operation of a JSON patch.
 type Operation struct {
@@ -121,8 +117,6 @@ func (p *Patcher) send(ctx context.Context, sync *api.Sync, operations []Operati
 	if err != nil {
 		return err
 	}
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-	defer cancel()
 	options := metav1.PatchOptions{FieldManager: fieldManager}
 	_, err = p.syncs.Namespace(sync.Namespace).Patch(ctx, sync.Name, types.JSONPatchType, body, options, subresource...)
 	return err

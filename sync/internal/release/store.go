@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"maps"
 	"reflect"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -21,8 +20,7 @@ import (
 )
 
 const (
-	fieldManager   = "moor"
-	requestTimeout = 30 * time.Second
+	fieldManager = "moor"
 	// maxProposed bounds the values that are kept in memory for renders which were never applied.
 	maxProposed = 1000
 )
@@ -157,8 +155,6 @@ func (s *Store) load(ctx context.Context) error {
 	if s.loaded {
 		return nil
 	}
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-	defer cancel()
 	secret, err := s.secrets.Get(ctx, s.name, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
 		s.loaded, s.secret, s.stored = true, nil, contents{}
@@ -192,8 +188,6 @@ func (s *Store) save(ctx context.Context, next contents) error {
 
 // write fails if another process has changed the Secret since it was read.
 func (s *Store) write(ctx context.Context, data map[string][]byte) (*corev1.Secret, error) {
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-	defer cancel()
 	if s.secret != nil {
 		secret := s.secret.DeepCopy()
 		secret.Data = data

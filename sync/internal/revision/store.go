@@ -10,7 +10,6 @@ import (
 	"fmt"
 	"io"
 	"slices"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -22,10 +21,9 @@ import (
 )
 
 const (
-	secretType     = "moor.dev/revisions"
-	dataKey        = "revisions.json.gz"
-	formatVersion  = 1
-	requestTimeout = 30 * time.Second
+	secretType    = "moor.dev/revisions"
+	dataKey       = "revisions.json.gz"
+	formatVersion = 1
 	// maxUnpacked bounds what is read from the Secret, which a tenant can write.
 	maxUnpacked = 32 << 20
 )
@@ -92,8 +90,6 @@ func (s *Store) Load(ctx context.Context, spec api.Spec, status api.Status) (*Lo
 }
 
 func (s *Store) read(ctx context.Context) (content, error) {
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-	defer cancel()
 	empty := content{Log: Log{Records: map[string]Record{}}}
 	secret, err := s.secrets.Get(ctx, s.name, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
@@ -133,8 +129,6 @@ func (s *Store) Save(ctx context.Context, status api.Status) error {
 }
 
 func (s *Store) write(ctx context.Context, revisions []api.Revision) error {
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-	defer cancel()
 	data, err := s.packToFit(revisions)
 	if err != nil {
 		return err
@@ -172,8 +166,6 @@ func (s *Store) packToFit(revisions []api.Revision) ([]byte, error) {
 
 // Delete removes the Secret.
 func (s *Store) Delete(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-	defer cancel()
 	if err := s.secrets.Delete(ctx, s.name, metav1.DeleteOptions{}); !apierrors.IsNotFound(err) {
 		return err
 	}

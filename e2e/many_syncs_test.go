@@ -1,0 +1,63 @@
+package e2e
+
+import (
+	"fmt"
+	"net/http"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"moor.dev/moor/e2e/internal/rig"
+)
+
+// Requests that arrive all at once can keep the server so busy that the daemon loses its Lease.
+func TestManySyncsTakeTurnsAtTheAPIServer(t *testing.T) {
+	c := begin(t)
+	proxy := c.OwnDaemon()
+	files, syncs := rig.Files{}, make([]*rig.Sync, 80)
+	for n := range syncs {
+		dir := fmt.Sprint("app", n)
+		files[dir+"/a.yaml"], syncs[n] = rig.YAML(rig.ConfigMap(dir, "1")), c.SyncOf(dir)
+	}
+	c.Repo.Commit(files)
+	for _, sync := range syncs {
+		sync.Follow("")
+	}
+	awaitAll := func() {
+		for _, sync := range syncs {
+			sync.Applied()
+		}
+	}
+	awaitAll()
+
+	expectTurns(t, proxy, "/status", func() { c.Repo.Amend(rig.Files{"README.md": "A commit for no Sync."}) })
+	awaitAll()
+	expectTurns(t, proxy, "/secrets/moor-inventory-", c.Daemon.Restart)
+	c.Repo.Amend(rig.Files{"README.md": "Another."})
+	awaitAll()
+}
+
+// expectTurns holds the requests for such paths that act causes, and checks that they do not all come at once.
+// moor sends 16, and 16 more for every half second in which none is answered.
+func expectTurns(t *testing.T, proxy *rig.Proxy, path string, act func()) {
+	t.Helper()
+	var arrived atomic.Int64
+	var first atomic.Pointer[time.Time]
+	released := make(chan struct{})
+	defer close(released)
+	proxy.Intercept(func(w http.ResponseWriter, r rig.Request, forward func(http.ResponseWriter)) {
+		if strings.Contains(r.Path, path) {
+			first.CompareAndSwap(nil, new(time.Now()))
+			arrived.Add(1)
+			<-released
+		}
+		forward(w)
+	})
+	defer proxy.Intercept(nil)
+	act()
+	rig.Eventually(t, "64 requests arrive", func() bool { return arrived.Load() >= 64 })
+	if took := time.Since(*first.Load()); took < time.Second {
+		t.Errorf("64 requests for %s were sent within %v, though none was answered", path, took)
+	}
+}
