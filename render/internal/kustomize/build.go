@@ -104,6 +104,7 @@ func (b *Builder) Build(t *tree.Tree, dir string) manifest.Manifest { return b.b
 func (b *Builder) build(t *tree.Tree, dir string, overlay *Overlay) manifest.Manifest {
 	run := &build{Builder: b, overlay: overlay, directories: map[string]string{}, nested: len(b.chain) > b.standalone,
 		numbered: map[int]*inclusion{}, marks: map[string]int{}}
+	b.Jobs.ExpectJob()
 	top := run.include(nil, t, dir, nil)
 	b.last = run
 	if run.nested {

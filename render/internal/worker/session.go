@@ -71,6 +71,21 @@ func (s *Session) End() time.Duration {
 	return s.clock.used
 }
 
+// ExpectJob starts a worker if none is idle and there is room for one, so that it is ready when the job has been prepared.
+func (s *Session) ExpectJob() {
+	if s.idle != nil || s.busy != nil {
+		return
+	}
+	ticket := s.pool.workers.spare(s.ctx, s.options.Namespace)
+	if ticket == nil {
+		return
+	}
+	// The job will report a worker that cannot be started.
+	if worker, err := s.pool.leaseFor(ticket); err == nil {
+		worker.release()
+	}
+}
+
 // Yield lets other renders work if they have waited too long. Work in this process must call it often.
 func (s *Session) Yield() {
 	if s.turn != nil && s.turn.isEvicted() {
