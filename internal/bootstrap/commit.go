@@ -9,15 +9,12 @@ import (
 	"time"
 
 	"moor.dev/moor/api"
+	"moor.dev/moor/internal/pushrace"
 	"moor.dev/moor/source"
 )
 
-const (
-	// maxAttempts bounds the pushes of one run, while others keep moving the branch.
-	maxAttempts = 5
-	// firstBranch is the branch that an empty repository gets.
-	firstBranch = "main"
-)
+// firstBranch is the branch that an empty repository gets.
+const firstBranch = "main"
 
 // base is the commit to build on.
 type base struct {
@@ -28,11 +25,12 @@ type base struct {
 	snapshot *source.Snapshot
 }
 
-func (b base) hash() string {
-	if b.snapshot == nil {
-		return ""
+func (b base) Tip() pushrace.Tip {
+	tip := pushrace.Tip{IsNew: b.isNew}
+	if b.snapshot != nil {
+		tip.Commit = b.snapshot.Commit().Hash
 	}
-	return b.snapshot.Commit().Hash
+	return tip
 }
 
 func (b base) files() fs.FS {
@@ -52,34 +50,29 @@ type noFiles struct{}
 
 func (noFiles) Open(string) (fs.File, error) { return nil, fs.ErrNotExist }
 
-// pushError is a failure of the push itself, which may have lost a race.
-type pushError struct{ error }
-
 func (b *bootstrap) repository() source.Repository {
 	return source.Repository{URL: b.request.URL, Credentials: b.access.credentials}
 }
 
 // commit makes sure that the branch has the installation, and returns it as the branch renders it.
 func (b *bootstrap) commit(ctx context.Context) (installation, error) {
-	from, err := b.fetchBase(ctx)
-	if err != nil {
-		return installation{}, err
-	}
-	for attempt := 1; ; attempt++ {
-		rendered, err := b.commitOnto(ctx, from)
-		from.close()
-		if _, isPush := errors.AsType[pushError](err); !isPush || attempt == maxAttempts {
-			return rendered, err
+	var fetched []base
+	defer func() {
+		for _, from := range fetched {
+			from.close()
 		}
-		// Servers word a lost race in many ways, so the branch itself is asked.
-		next, fetchErr := b.fetchBase(ctx)
-		if fetchErr != nil || next.hash() == from.hash() && next.isNew == from.isNew {
-			next.close()
-			return rendered, err
-		}
-		b.progress.Step("Someone else pushed to " + from.branch + " meanwhile. Trying again.")
-		from = next
+	}()
+	fetch := func(ctx context.Context) (base, error) {
+		from, err := b.fetchBase(ctx)
+		fetched = append(fetched, from)
+		return from, err
 	}
+	return pushrace.Run(ctx, fetch, func(ctx context.Context, from base) (installation, error) {
+		if len(fetched) > 1 {
+			b.progress.Step("Someone else pushed to " + from.branch + " meanwhile. Trying again.")
+		}
+		return b.commitOnto(ctx, from)
+	})
 }
 
 func (b *bootstrap) fetchBase(ctx context.Context) (base, error) {
@@ -159,7 +152,7 @@ func (b *bootstrap) commitOnto(ctx context.Context, from base) (installation, er
 			"commit the output of `moor install --export` as %s yourself", b.request.Name, b.file(installFile))
 	}
 	if err := b.fetcher.Push(ctx, b.repository(), draft, from.branch, from.isNew); err != nil {
-		return rendered, pushError{b.adviseLogin(err)}
+		return rendered, pushrace.PushFailed(b.adviseLogin(err))
 	}
 	commit := draft.Commit()
 	b.progress.Step(fmt.Sprintf("pushed %s to %s: %s", api.ShortCommit(commit.Hash), from.branch, commit.Subject))

@@ -34,7 +34,7 @@ var repository = stack{
 	"internal/fields",
 	"internal/cluster/kube internal/health",
 	"manifest",
-	"api internal/textfile internal/workerexec",
+	"api internal/pushrace internal/textfile internal/workerexec",
 }
 
 // parts order the packages within one directory of the repository.

@@ -11,15 +11,12 @@ import (
 
 	"moor.dev/moor/api"
 	"moor.dev/moor/internal/images"
+	"moor.dev/moor/internal/pushrace"
 	"moor.dev/moor/source"
 	"moor.dev/moor/sync/internal/load"
 )
 
-const (
-	// maxAttempts bounds the pushes of one update, while others keep moving the branch.
-	maxAttempts   = 5
-	defaultAuthor = "moor <moor@moor.invalid>"
-)
+const defaultAuthor = "moor <moor@moor.invalid>"
 
 // update is one look at the registries.
 type update struct {
@@ -38,8 +35,7 @@ type base struct {
 	isNew bool
 }
 
-// pushError is a failure of the push itself, which may have lost a race.
-type pushError struct{ error }
+func (b base) Tip() pushrace.Tip { return pushrace.Tip{Commit: b.tree.Commit.Hash, IsNew: b.isNew} }
 
 // update returns the markers that could not be followed. The error is why nothing was pushed for the others.
 func (u *Updater) update(ctx context.Context, sync *api.Sync) (api.Problems, error) {
@@ -48,22 +44,7 @@ func (u *Updater) update(ctx context.Context, sync *api.Sync) (api.Problems, err
 	}
 	current := update{host: u.host, fetcher: u.fetcher, sync: sync, settings: *sync.Spec.ImageUpdates, loader: u.host.Loader(sync)}
 	defer current.loader.Close()
-	from, err := current.fetchBase(ctx)
-	if err != nil {
-		return nil, err
-	}
-	for attempt := 1; ; attempt++ {
-		problems, err := current.pushOnto(ctx, from)
-		if _, isPush := errors.AsType[pushError](err); !isPush || attempt == maxAttempts {
-			return problems, err
-		}
-		// Servers word a lost race in many ways, so the branch itself is asked.
-		next, fetchErr := current.fetchBase(ctx)
-		if fetchErr != nil || next.tree.Commit.Hash == from.tree.Commit.Hash && next.isNew == from.isNew {
-			return problems, err
-		}
-		from = next
-	}
+	return pushrace.Run(ctx, current.fetchBase, current.pushOnto)
 }
 
 func checkSource(from api.Source) error {
@@ -134,7 +115,7 @@ func (u update) push(ctx context.Context, from base, amended *source.Snapshot) e
 	}
 	writable := source.Repository{URL: origin.URL, Credentials: credentials}
 	if err := u.fetcher.Push(ctx, writable, amended, from.branch, from.isNew); err != nil {
-		return pushError{err}
+		return pushrace.PushFailed(err)
 	}
 	commit := amended.Commit()
 	u.host.AnnounceImageUpdate(u.sync, fmt.Sprintf("pushed %s to %s: %s", api.ShortCommit(commit.Hash), from.branch, commit.Subject))
