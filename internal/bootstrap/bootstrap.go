@@ -10,6 +10,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
+	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
 
 	"moor.dev/moor/api"
 	"moor.dev/moor/deploy"
@@ -35,6 +36,7 @@ type bootstrap struct {
 	request  Request
 	progress Progress
 	client   *syncs.Client
+	core     coreclient.SecretsGetter
 	fetcher  *source.Fetcher
 	// existing is the root Sync as the run found it, or nil.
 	existing *syncs.Sync
@@ -46,12 +48,16 @@ func Run(ctx context.Context, client *syncs.Client, request Request, progress Pr
 	if err := request.Check(); err != nil {
 		return Result{}, err
 	}
+	core, err := coreclient.NewForConfig(client.Config)
+	if err != nil {
+		return Result{}, err
+	}
 	fetcher, err := source.NewFetcher(source.Options{})
 	if err != nil {
 		return Result{}, err
 	}
 	defer func() { _ = fetcher.Close() }()
-	b := &bootstrap{request: request, progress: progress, client: client, fetcher: fetcher}
+	b := &bootstrap{request: request, progress: progress, client: client, core: core, fetcher: fetcher}
 	if err := b.checkCluster(ctx); err != nil {
 		return Result{}, err
 	}

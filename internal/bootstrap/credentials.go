@@ -13,7 +13,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
 
 	"moor.dev/moor/api"
 	"moor.dev/moor/source"
@@ -59,12 +58,8 @@ func (b *bootstrap) findAccess(ctx context.Context) (access, error) {
 
 // readSecret returns an empty Secret in place of one that may be missing.
 func (b *bootstrap) readSecret(ctx context.Context, ref string, mayBeMissing bool) (*corev1.Secret, error) {
-	core, err := coreclient.NewForConfig(b.client.Config)
-	if err != nil {
-		return nil, err
-	}
 	key := api.ResolveRef(b.client.Home, ref)
-	secret, err := core.Secrets(key.Namespace).Get(ctx, key.Name, metav1.GetOptions{})
+	secret, err := b.core.Secrets(key.Namespace).Get(ctx, key.Name, metav1.GetOptions{})
 	switch {
 	case !apierrors.IsNotFound(err):
 		return secret, b.client.Advise(err)
@@ -94,14 +89,11 @@ func (b *bootstrap) storeCredentials(ctx context.Context) error {
 	if secret == nil {
 		return nil
 	}
-	core, err := coreclient.NewForConfig(b.client.Config)
-	if err != nil {
-		return err
-	}
+	var err error
 	if secret.UID == "" {
-		_, err = core.Secrets(secret.Namespace).Create(ctx, secret, metav1.CreateOptions{FieldManager: api.CommandManager})
+		_, err = b.core.Secrets(secret.Namespace).Create(ctx, secret, metav1.CreateOptions{FieldManager: api.CommandManager})
 	} else {
-		_, err = core.Secrets(secret.Namespace).Update(ctx, secret, metav1.UpdateOptions{FieldManager: api.CommandManager})
+		_, err = b.core.Secrets(secret.Namespace).Update(ctx, secret, metav1.UpdateOptions{FieldManager: api.CommandManager})
 	}
 	if err != nil {
 		return fmt.Errorf("storing the credentials: %w", b.client.Advise(err))
