@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -16,6 +17,9 @@ import (
 	"moor.dev/moor/api"
 	"moor.dev/moor/internal/cluster/kube"
 )
+
+// saveTimeout bounds all the requests of one Save, which a pass that is stopped still waits for.
+const saveTimeout = 30 * time.Second
 
 // SaveOptions is what Save writes besides the record.
 type SaveOptions struct {
@@ -32,7 +36,8 @@ func (s *Store) Save(ctx context.Context, record *Record, options SaveOptions) e
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	// The write may take or release the lock, whose time runs while it waits.
-	ctx = kube.Urgent(ctx)
+	ctx, cancel := context.WithTimeout(kube.Urgent(ctx), saveTimeout)
+	defer cancel()
 	if err := s.save(ctx, record, options); err != nil {
 		return fmt.Errorf("recording the inventory: %w", err)
 	}
