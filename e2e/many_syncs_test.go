@@ -61,3 +61,35 @@ func expectTurns(t *testing.T, proxy *rig.Proxy, path string, act func()) {
 		t.Errorf("64 requests for %s were sent within %v, though none was answered", path, took)
 	}
 }
+
+func TestChartsThatAskTogetherShareADiscovery(t *testing.T) {
+	c := begin(t)
+	proxy := c.OwnDaemon()
+	var inFlight, overlaps, discoveries atomic.Int32
+	proxy.Intercept(func(w http.ResponseWriter, r rig.Request, forward func(http.ResponseWriter)) {
+		if r.Path == "/version" {
+			discoveries.Add(1)
+			if inFlight.Add(1) > 1 {
+				overlaps.Add(1)
+			}
+			time.Sleep(500 * time.Millisecond)
+			inFlight.Add(-1)
+		}
+		forward(w)
+	})
+	files, syncs := rig.Files{}, make([]*rig.Sync, 20)
+	for n := range syncs {
+		dir := fmt.Sprint("app", n)
+		files[dir+"/Chart.yaml"], files[dir+"/templates/a.yaml"], syncs[n] = chartFile, rig.YAML(rig.ConfigMap(dir, "1")), c.SyncOf(dir)
+	}
+	c.Repo.Commit(files)
+	for _, sync := range syncs {
+		sync.Follow("")
+	}
+	for _, sync := range syncs {
+		sync.Applied()
+	}
+	if discoveries.Load() == 0 || overlaps.Load() > 0 {
+		t.Errorf("of %d discoveries, %d began during another", discoveries.Load(), overlaps.Load())
+	}
+}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -41,11 +42,23 @@ type apis struct {
 	client  *kube.Client
 	watches *watch.Hub
 
-	mutex sync.Mutex
+	// started counts the discoveries. turn is held during one, and guards last and kinds.
+	started atomic.Uint64
+	turn    chan struct{}
+	last    discovery
 	// kinds has the kinds of each API, from the last time that it answered.
-	kinds     map[string][]string
+	kinds map[string][]string
+
+	mutex     sync.Mutex
 	listeners map[*apiListener]bool
 	stop      context.CancelFunc
+}
+
+// discovery is what came of asking the cluster once.
+type discovery struct {
+	number uint64
+	found  capabilities
+	err    error
 }
 
 type apiListener struct {
@@ -55,17 +68,40 @@ type apiListener struct {
 }
 
 func newAPIs(client *kube.Client, watches *watch.Hub) *apis {
-	return &apis{client: client, watches: watches, listeners: map[*apiListener]bool{}}
+	return &apis{client: client, watches: watches, turn: make(chan struct{}, 1), listeners: map[*apiListener]bool{}}
 }
 
 // discover asks the cluster, and notes that listener, which may be nil, has seen the answer.
 func (a *apis) discover(ctx context.Context, listener *apiListener) (capabilities, error) {
+	before := a.started.Load()
+	select {
+	case a.turn <- struct{}{}:
+		defer func() { <-a.turn }()
+	case <-ctx.Done():
+		return capabilities{}, context.Cause(ctx)
+	}
+	// Any discovery that started after this call will do, so a thousand charts that ask together share one or two.
+	if a.last.number <= before {
+		next := discovery{number: a.started.Add(1)}
+		next.found, next.err = a.ask(ctx)
+		if ctx.Err() != nil {
+			return capabilities{}, context.Cause(ctx)
+		}
+		a.last = next
+	}
+	if listener != nil && a.last.err == nil {
+		a.mutex.Lock()
+		defer a.mutex.Unlock()
+		listener.seen = a.last.found.digest()
+	}
+	return a.last.found, a.last.err
+}
+
+func (a *apis) ask(ctx context.Context) (capabilities, error) {
 	served, err := a.client.Discover(ctx)
 	if err != nil {
 		return capabilities{}, err
 	}
-	a.mutex.Lock()
-	defer a.mutex.Unlock()
 	found := capabilities{version: served.Version}
 	// An API that is down is still installed. A chart that did not see it would have its objects pruned.
 	for _, api := range served.Unavailable {
@@ -84,9 +120,6 @@ func (a *apis) discover(ctx context.Context, listener *apiListener) (capabilitie
 	}
 	slices.Sort(found.apis)
 	found.apis = slices.Compact(found.apis)
-	if listener != nil {
-		listener.seen = found.digest()
-	}
 	return found, nil
 }
 
