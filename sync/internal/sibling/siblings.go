@@ -6,6 +6,7 @@ package sibling
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
 	"maps"
 	"slices"
 	"strings"
@@ -44,7 +45,7 @@ type Finder struct {
 	survey *survey
 	// lastErr is the error of the survey before, if that was of the same question.
 	lastErr error
-	subject string
+	subject [sha256.Size]byte
 }
 
 // NewFinder returns a Finder that calls ready when a late answer has arrived.

@@ -3,6 +3,7 @@ package sibling
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
 	"fmt"
 	"maps"
 	"slices"
@@ -25,7 +26,7 @@ type survey struct {
 	shared   *Shared
 	question Question
 	// subject is equal for two surveys that would give the same answer.
-	subject string
+	subject [sha256.Size]byte
 	live    map[string]*api.Sync
 	// inGit names the siblings that some render declares.
 	inGit map[string]bool
@@ -59,7 +60,7 @@ func newSurvey(ctx context.Context, shared *Shared, question Question) *survey {
 		}
 	}
 	slices.Sort(subject)
-	s.subject = strings.Join(subject, " ")
+	s.subject = sha256.Sum256([]byte(strings.Join(subject, " ")))
 	return s
 }
 
