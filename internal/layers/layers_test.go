@@ -37,27 +37,35 @@ var repository = stack{
 	"api internal/pushrace internal/textfile internal/workerexec",
 }
 
-// parts order the packages within one directory of the repository.
-var parts = []stack{
-	{
-		"sync",
-		"sync/internal/controller",
-		"sync/internal/pass",
-		"sync/internal/announce sync/internal/choose sync/internal/sibling sync/internal/imageupdate",
-		"sync/internal/load sync/internal/gate sync/internal/status",
-		"sync/internal",
+// parts orders the packages under DIRECTORY/internal, and must place each of them.
+var parts = map[string]stack{
+	"sync": {
+		"controller",
+		"pass",
+		"announce choose sibling imageupdate",
+		"load gate status",
+		"revision release tree",
+		"remote notify hook patch redact metrics",
 	},
-	{
-		"inventory",
-		"inventory/internal/apply inventory/internal/monitor",
-		"inventory/internal/state",
-		"inventory/internal/object",
-		"inventory/internal/live",
-		"inventory/internal/plan",
-		"inventory/internal/store",
-		"inventory/internal/directive",
-		"inventory/internal",
+	"inventory": {"apply monitor", "state", "object", "live", "plan", "store", "directive", "kinds tracker batch"},
+	"render": {
+		"kustomize",
+		"chart",
+		"translate foreach jsonnet release",
+		"tree helm",
+		"variable transform substitute view ignore",
+		"document sops dicts worker",
 	},
+	"source": {"chartrepo", "git oci", "poll transport", "spool"},
+}
+
+// partOf splits DIRECTORY/internal/PACKAGE. The package is "" for any other path.
+func partOf(pkg string) (directory, inner string) {
+	directory, inner, _ = strings.Cut(pkg, "/internal/")
+	if parts[directory] == nil {
+		return directory, ""
+	}
+	return directory, inner
 }
 
 // isTestServer reports whether a package is one of the servers that only tests and e2e may import.
@@ -89,8 +97,20 @@ func isAllowed(importer, imported string) bool {
 	if isTestServer(imported) {
 		return contains("e2e", importer)
 	}
-	return !repository.forbids(importer, imported) &&
-		!slices.ContainsFunc(parts, func(s stack) bool { return s.forbids(importer, imported) })
+	directory, from := partOf(importer)
+	if from != "" && imported == directory {
+		return false
+	}
+	other, to := partOf(imported)
+	return !repository.forbids(importer, imported) && (other != directory || !parts[directory].forbids(from, to))
+}
+
+func isPlaced(pkg string) bool {
+	dir, _ := repository.place(pkg)
+	if directory, inner := partOf(pkg); inner != "" {
+		dir, _ = parts[directory].place(inner)
+	}
+	return dir != "" || isTestServer(pkg)
 }
 
 // importsByFile returns the module's own packages that each file imports. Tests are left out.
@@ -140,7 +160,7 @@ func TestImportsRunOneWay(t *testing.T) {
 	}
 	for name, imports := range files {
 		pkg := path.Dir(name)
-		if dir, _ := repository.place(pkg); dir == "" && !isTestServer(pkg) {
+		if !isPlaced(pkg) {
 			t.Errorf("%s is in no layer: add its directory to this test, and to docs/architecture.md", name)
 		}
 		for _, imported := range imports {
@@ -158,6 +178,9 @@ func TestImportsAgainstTheLayersAreRefused(t *testing.T) {
 		"inventory/internal/live":    "inventory/internal/object",
 		"inventory/internal/monitor": "inventory/internal/apply",
 		"sync/internal/notify":       "sync/internal/pass",
+		"sync/internal/redact":       "sync/internal/notify",
+		"render/internal/tree":       "render/internal/chart",
+		"source/internal/poll":       "source",
 		"source":                     "internal/gitserver",
 	} {
 		if isAllowed(importer, imported) {
