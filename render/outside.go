@@ -74,6 +74,22 @@ func inquire[T any](o *outside, question any, ask func(context.Context, Input) (
 	return reply, err
 }
 
+// inquireLive is inquire for an object or a list. The Cluster may keep that until the next pass, so it counts towards the render's size.
+func (o *outside) inquireLive(
+	question any, ask func(context.Context, Input) (map[string]any, error), matters func(map[string]any) any,
+) (map[string]any, error) {
+	known := len(o.asked)
+	found, err := inquire(o, question, ask, matters)
+	if err != nil || len(o.asked) == known {
+		return found, err
+	}
+	text, _ := json.Marshal(found) // It came from JSON.
+	if !o.reader.Count("", 0, len(text)) {
+		return nil, tree.ErrStopped
+	}
+	return found, nil
+}
+
 func whole[T any](reply T) any { return reply }
 
 // fetch is inquire for remote content, which may change with no commit.
@@ -96,7 +112,7 @@ func (o *outside) live(field api.LiveField) (map[string]any, error) {
 		return nil, err
 	}
 	path, _ := manifest.ParsePath(field.FieldPath) // The variable has checked it.
-	return inquire(o, field, func(ctx context.Context, in Input) (map[string]any, error) { return in.Cluster.Live(ctx, field) },
+	return o.inquireLive(field, func(ctx context.Context, in Input) (map[string]any, error) { return in.Cluster.Live(ctx, field) },
 		func(object map[string]any) any {
 			value, _ := path.Get(object)
 			return value
@@ -107,7 +123,7 @@ func (o *outside) live(field api.LiveField) (map[string]any, error) {
 func (o *outside) Lookup(_ context.Context, apiVersion, kind, namespace, name string) (map[string]any, error) {
 	o.floating = true
 	question := []string{"lookup", apiVersion, kind, namespace, name}
-	return inquire(o, question, func(ctx context.Context, in Input) (map[string]any, error) {
+	return o.inquireLive(question, func(ctx context.Context, in Input) (map[string]any, error) {
 		return in.Cluster.Lookup(ctx, apiVersion, kind, namespace, name)
 	}, whole)
 }

@@ -46,6 +46,8 @@ type inputKey struct {
 	watch.Query
 	// lookup inputs are not cached: they can be large, and a chart must see what the last pass wrote.
 	lookup bool
+	// onlyNewest inputs keep one of the objects that their selector matches.
+	onlyNewest bool
 }
 
 func newInput(connection *Connection, key inputKey, changed func()) *input {

@@ -64,13 +64,23 @@ func (r *Reader) Live(ctx context.Context, field api.LiveField) (map[string]any,
 	if err != nil {
 		return nil, err
 	}
-	found, err := r.find(ctx, ref, string(field.Selector))
+	selector := string(field.Selector)
+	key := inputKey{Query: queryOf(ref, selector), onlyNewest: selector != ""}
+	found, err := r.read(ctx, key, func() (objects, error) {
+		all, err := r.fetch(ctx, ref, selector)
+		if len(all) == 0 {
+			return nil, err
+		}
+		return objects{new(*slices.MaxFunc(all, compareAge))}, nil // The copy lets the rest of the list be freed.
+	})
 	if len(found) == 0 {
 		return nil, err
 	}
-	return slices.MaxFunc(found, func(a, b *unstructured.Unstructured) int {
-		return cmp.Or(a.GetCreationTimestamp().Compare(b.GetCreationTimestamp().Time), strings.Compare(a.GetName(), b.GetName()))
-	}).DeepCopy().Object, nil
+	return found[0].DeepCopy().Object, nil
+}
+
+func compareAge(a, b *unstructured.Unstructured) int {
+	return cmp.Or(a.GetCreationTimestamp().Compare(b.GetCreationTimestamp().Time), strings.Compare(a.GetName(), b.GetName()))
 }
 
 // Secret returns a Secret's data, or nil when the Secret is absent.
@@ -132,25 +142,28 @@ func (r *Reader) Secrets(ctx context.Context, namespace, selector string) ([]*un
 
 // find returns the object that ref names, or else those that match the selector. They must not be changed.
 func (r *Reader) find(ctx context.Context, ref kube.Ref, selector string) (objects, error) {
-	return r.read(ctx, inputKey{Query: queryOf(ref, selector)}, func() (found objects, err error) {
-		if ref.Name != "" {
-			object, err := r.connection.Client.Get(ctx, ref)
-			if object == nil {
-				return nil, err
-			}
-			object.SetManagedFields(nil)
-			return objects{object}, nil
-		}
-		list, err := r.connection.Client.List(ctx, ref, metav1.ListOptions{LabelSelector: selector})
-		if err != nil {
+	return r.read(ctx, inputKey{Query: queryOf(ref, selector)}, func() (objects, error) { return r.fetch(ctx, ref, selector) })
+}
+
+// fetch is find with no cache.
+func (r *Reader) fetch(ctx context.Context, ref kube.Ref, selector string) (found objects, err error) {
+	if ref.Name != "" {
+		object, err := r.connection.Client.Get(ctx, ref)
+		if object == nil {
 			return nil, err
 		}
-		for i := range list.Items {
-			list.Items[i].SetManagedFields(nil)
-			found = append(found, &list.Items[i])
-		}
-		return found, nil
-	})
+		object.SetManagedFields(nil)
+		return objects{object}, nil
+	}
+	list, err := r.connection.Client.ListBounded(ctx, ref, metav1.ListOptions{LabelSelector: selector})
+	if err != nil {
+		return nil, err
+	}
+	for i := range list.Items {
+		list.Items[i].SetManagedFields(nil)
+		found = append(found, &list.Items[i])
+	}
+	return found, nil
 }
 
 func queryOf(ref kube.Ref, selector string) watch.Query {
@@ -189,7 +202,7 @@ func (r *Reader) lookUp(ctx context.Context, ref kube.Ref) (objects, error) {
 		}
 		return objects{object}, nil
 	}
-	list, err := r.connection.Client.List(ctx, ref, metav1.ListOptions{})
+	list, err := r.connection.Client.ListBounded(ctx, ref, metav1.ListOptions{})
 	if apierrors.IsNotFound(err) {
 		return nil, nil
 	} else if err != nil {
@@ -210,5 +223,5 @@ func (r *Reader) Capabilities(ctx context.Context) (kubeVersion string, apiVersi
 	listener := r.apiListener
 	r.mutex.Unlock()
 	found, err := r.connection.apis.discover(ctx, listener)
-	return found.version, found.apis, err
+	return found.version, slices.Clone(found.apis), err
 }

@@ -46,7 +46,7 @@ func New(config *rest.Config, slots *Slots, limits Limits) (*Client, error) {
 	}
 	c := &Client{slots: slots, kinds: map[string]map[string]Kind{}}
 	httpClient := &http.Client{
-		Transport: &transport{next: authenticated, limits: limits, interruptions: &c.interruptions},
+		Transport: newTransport(authenticated, limits, &c.interruptions),
 		// The transport adds the credentials to every request, so a redirect would hand them to another host.
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}
@@ -115,6 +115,12 @@ func (c *Client) List(ctx context.Context, r Ref, options metav1.ListOptions) (*
 	return request(ctx, c, func(ctx context.Context) (*unstructured.UnstructuredList, error) {
 		return c.whole(r).List(ctx, options)
 	})
+}
+
+// ListBounded is List for a request that a repository controls. It fails when the lists that one namespace's Syncs are
+// reading pass a limit together.
+func (c *Client) ListBounded(ctx context.Context, r Ref, options metav1.ListOptions) (*unstructured.UnstructuredList, error) {
+	return c.List(context.WithValue(ctx, allowanceKey{}, c.slots.listAllowance(ctx)), r, options)
 }
 
 // ListMetadata returns the metadata of the objects of r's kind and namespace.

@@ -15,6 +15,8 @@ const (
 	// slowRequest is when a request stops counting towards the limit. It probably waits for a webhook
 	// or for the end of a 429, and only its own Sync should have to wait with it.
 	slowRequest = 500 * time.Millisecond
+	// listBytes is a namespace's allowance for ListBounded.
+	listBytes = 64 << 20
 )
 
 // caller is one Sync, for the purpose of sharing slots.
@@ -30,9 +32,16 @@ func WithNamespace(ctx context.Context, namespace string) context.Context {
 	return context.WithValue(ctx, callerKey{}, &caller{namespace})
 }
 
+func callerOf(ctx context.Context) *caller {
+	who, _ := ctx.Value(callerKey{}).(*caller)
+	return cmp.Or(who, anonymous)
+}
+
 // Slots bounds the requests in flight to one cluster.
 type Slots struct {
 	limit int
+	// lists has an *allowance for each namespace.
+	lists sync.Map
 
 	mutex sync.Mutex
 	// counted is the number of requests in flight that are not yet slow. The maps count slow ones too.
@@ -53,9 +62,13 @@ func NewSlots(limit int) *Slots {
 	return &Slots{limit: limit, byNamespace: map[string]int{}, byCaller: map[*caller]int{}}
 }
 
+func (s *Slots) listAllowance(ctx context.Context) *allowance {
+	lists, _ := s.lists.LoadOrStore(callerOf(ctx).namespace, &allowance{of: "the lists that this namespace's Syncs read", limit: listBytes})
+	return lists.(*allowance)
+}
+
 func (s *Slots) acquire(ctx context.Context) (release func(), err error) {
-	who, _ := ctx.Value(callerKey{}).(*caller)
-	mine := &slot{caller: cmp.Or(who, anonymous), granted: make(chan struct{})}
+	mine := &slot{caller: callerOf(ctx), granted: make(chan struct{})}
 	s.change(func() { s.waiting = append(s.waiting, mine) })
 	select {
 	case <-mine.granted:
@@ -75,9 +88,9 @@ func (s *Slots) change(do func()) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	do()
-	for len(s.waiting) > 0 {
+	for len(s.waiting) > 0 && s.counted < 2*s.limit {
 		next := slices.MinFunc(s.waiting, s.compareUse)
-		if !s.hasRoomFor(next.caller) {
+		if s.counted >= s.limit && s.byNamespace[next.caller.namespace] >= reservedSlots {
 			return
 		}
 		s.stopWaiting(next)
@@ -87,10 +100,6 @@ func (s *Slots) change(do func()) {
 		next.counted = true
 		close(next.granted)
 	}
-}
-
-func (s *Slots) hasRoomFor(who *caller) bool {
-	return s.counted < s.limit || s.counted < 2*s.limit && s.byNamespace[who.namespace] < reservedSlots
 }
 
 func (s *Slots) compareUse(a, b *slot) int {

@@ -1,6 +1,7 @@
 package kube
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"net/http"
@@ -16,17 +17,36 @@ type Limits struct {
 	Available func() error
 }
 
+// allowance bounds the total size of some replies while they are being read.
+type allowance struct {
+	// of names the replies, for the error.
+	of      string
+	limit   int64
+	reading atomic.Int64
+}
+
+type allowanceKey struct{}
+
 // transport enforces the limits, and notes how requests and watches end.
 type transport struct {
-	next          http.RoundTripper
-	limits        Limits
-	reading       atomic.Int64
+	next      http.RoundTripper
+	available func() error
+	// replies, if set, is for all replies. Otherwise a request's context may have an allowance.
+	replies       *allowance
 	interruptions *atomic.Uint64
 }
 
+func newTransport(next http.RoundTripper, limits Limits, interruptions *atomic.Uint64) *transport {
+	t := &transport{next: next, available: limits.Available, interruptions: interruptions}
+	if limits.ReplyBytes > 0 {
+		t.replies = &allowance{of: "the cluster's replies", limit: limits.ReplyBytes}
+	}
+	return t
+}
+
 func (t *transport) RoundTrip(request *http.Request) (*http.Response, error) {
-	if t.limits.Available != nil {
-		if err := t.limits.Available(); err != nil {
+	if t.available != nil {
+		if err := t.available(); err != nil {
 			return nil, err
 		}
 	}
@@ -37,7 +57,8 @@ func (t *transport) RoundTrip(request *http.Request) (*http.Response, error) {
 		}
 		return nil, err
 	}
-	body := &reply{ReadCloser: response.Body, transport: t}
+	own, _ := request.Context().Value(allowanceKey{}).(*allowance)
+	body := &reply{ReadCloser: response.Body, allowance: cmp.Or(t.replies, own)}
 	if stream, isWatch := request.Context().Value(streamKey{}).(*stream); isWatch && response.StatusCode == http.StatusOK {
 		stream.body.Store(body)
 	}
@@ -45,10 +66,11 @@ func (t *transport) RoundTrip(request *http.Request) (*http.Response, error) {
 	return response, nil
 }
 
-// reply is a response's body. What has been read of it counts towards Limits.ReplyBytes until it is settled.
+// reply is a response's body. What has been read of it counts towards its allowance until it is settled.
 type reply struct {
 	io.ReadCloser
-	transport *transport
+	// allowance is nil for a reply of any size.
+	allowance *allowance
 	// complete is set when the server ended the body, rather than the connection breaking.
 	complete atomic.Bool
 
@@ -64,13 +86,12 @@ func (r *reply) Read(buffer []byte) (int, error) {
 	}
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
-	limit := r.transport.limits.ReplyBytes
-	if limit == 0 || r.closed {
+	if r.allowance == nil || r.closed {
 		return n, err
 	}
 	r.unsettled += int64(n)
-	if r.transport.reading.Add(int64(n)) > limit {
-		return 0, fmt.Errorf("the cluster's replies are larger than the limit of %d MiB", limit>>20)
+	if r.allowance.reading.Add(int64(n)) > r.allowance.limit {
+		return 0, fmt.Errorf("%s are larger than the limit of %d MiB", r.allowance.of, r.allowance.limit>>20)
 	}
 	return n, err
 }
@@ -78,7 +99,9 @@ func (r *reply) Read(buffer []byte) (int, error) {
 func (r *reply) settle() {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
-	r.transport.reading.Add(-r.unsettled)
+	if r.allowance != nil {
+		r.allowance.reading.Add(-r.unsettled)
+	}
 	r.unsettled = 0
 }
 

@@ -9,7 +9,7 @@ type Dependencies struct {
 	// proposed has the values that the render generated.
 	proposed map[string]string
 	// live has a digest of each answer of Options.Live.
-	live map[Query]string
+	live map[liveQuery]string
 }
 
 // Dependencies describes the render that returned a record.
@@ -18,7 +18,7 @@ func (t *Tracker) Dependencies(result Record) Dependencies {
 		return Dependencies{}
 	}
 	d := Dependencies{given: t.record.Fingerprint(), returned: result.Fingerprint(), applied: result.AsApplied().Fingerprint(),
-		proposed: result.Proposed, live: map[Query]string{}}
+		proposed: result.Proposed, live: map[liveQuery]string{}}
 	for q, answer := range t.live {
 		d.live[q] = digestOf(answer)
 	}
@@ -56,7 +56,7 @@ func (d Dependencies) isProposedIn(record Record) bool {
 
 func (d Dependencies) hasSameLiveObjects(ctx context.Context, live Reader) bool {
 	for q, digest := range d.live {
-		answer, err := live.Lookup(ctx, q.APIVersion, q.Kind, q.Namespace, q.Name)
+		answer, err := q.ask(ctx, live)
 		if err != nil || digestOf(answer) != digest {
 			return false
 		}

@@ -191,7 +191,7 @@ type helmRecord struct {
 
 // helmRecord returns the newest of the Secrets in which Helm stores a release's revisions.
 func (t *Tracker) helmRecord(namespace, name string) (helmRecord, error) {
-	list, err := t.read(Query{"v1", "Secret", namespace, ""})
+	list, err := t.readSelected(liveQuery{Query{"v1", "Secret", namespace, ""}, "owner=helm,name=" + name})
 	var newest helmRecord
 	for _, item := range itemsOf(list) {
 		secret := unstructured.Unstructured{Object: item}

@@ -2,6 +2,7 @@ package release
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"strconv"
 
@@ -12,12 +13,38 @@ import (
 	"moor.dev/moor/manifest"
 )
 
+// Reader reads a cluster as a chart's lookup does.
+type Reader interface {
+	Lookup(ctx context.Context, apiVersion, kind, namespace, name string) (map[string]any, error)
+}
+
+// SecretSelector is a Reader that can list only those Secrets of a namespace that match a label selector.
+type SecretSelector interface {
+	SelectSecrets(ctx context.Context, namespace, selector string) (list map[string]any, err error)
+}
+
+// liveQuery is a question to Options.Live.
+type liveQuery struct {
+	Query
+	// selector may narrow a list of Secrets. The answer can still have others.
+	selector string
+}
+
+func (q liveQuery) ask(ctx context.Context, live Reader) (map[string]any, error) {
+	if selecting, canSelect := live.(SecretSelector); canSelect && q.selector != "" {
+		return selecting.SelectSecrets(ctx, q.Namespace, q.selector)
+	}
+	return live.Lookup(ctx, q.APIVersion, q.Kind, q.Namespace, q.Name)
+}
+
 // read asks the cluster once in a render. The answer is empty for an absent object, and must not be changed.
-func (t *Tracker) read(q Query) (found map[string]any, err error) {
+func (t *Tracker) read(q Query) (map[string]any, error) { return t.readSelected(liveQuery{Query: q}) }
+
+func (t *Tracker) readSelected(q liveQuery) (found map[string]any, err error) {
 	if found, isKnown := t.live[q]; isKnown {
 		return found, nil
 	}
-	t.Wait(func() { found, err = t.Live.Lookup(t.ctx, q.APIVersion, q.Kind, q.Namespace, q.Name) })
+	t.Wait(func() { found, err = q.ask(t.ctx, t.Live) })
 	if err == nil {
 		t.live[q] = found
 	}

@@ -31,11 +31,6 @@ type Options struct {
 	Wait func(call func())
 }
 
-// Reader reads a cluster as a chart's lookup does.
-type Reader interface {
-	Lookup(ctx context.Context, apiVersion, kind, namespace, name string) (map[string]any, error)
-}
-
 // Tracker follows the releases of one render. What a release is can depend on its finished objects, after
 // overlays and transforms, so a render takes rounds: Begin, Add for each chart, and Review.
 type Tracker struct {
@@ -51,7 +46,7 @@ type Tracker struct {
 	// findings has what earlier rounds found out, by the release's ID.
 	findings map[string]*findings
 	// live has the answers of Options.Live.
-	live  map[Query]map[string]any
+	live  map[liveQuery]map[string]any
 	round int
 
 	// These belong to one round.
@@ -90,7 +85,9 @@ type findings struct {
 
 // NewTracker returns a Tracker that has read nothing yet.
 func NewTracker(options Options) *Tracker {
-	return &Tracker{Options: options, origins: map[string]origin{}, findings: map[string]*findings{}, live: map[Query]map[string]any{}}
+	return &Tracker{
+		Options: options, origins: map[string]origin{}, findings: map[string]*findings{}, live: map[liveQuery]map[string]any{},
+	}
 }
 
 // Begin starts a round. The cluster answers the charts' questions, and is nil when there is none.

@@ -41,6 +41,16 @@ func (s splitReader) Lookup(ctx context.Context, apiVersion, kind, namespace, na
 	return s.target.Lookup(ctx, apiVersion, kind, namespace, name)
 }
 
+// SelectSecrets spares a take-over the reading of every other release's records.
+func (s splitReader) SelectSecrets(ctx context.Context, namespace, selector string) (map[string]any, error) {
+	secrets, err := s.target.Secrets(ctx, namespace, selector)
+	items := make([]any, len(secrets))
+	for i, secret := range secrets {
+		items[i] = secret.Object
+	}
+	return map[string]any{"items": items}, err
+}
+
 func (s splitReader) Capabilities(ctx context.Context) (kubeVersion string, apiVersions []string, err error) {
 	return s.target.Capabilities(ctx)
 }
