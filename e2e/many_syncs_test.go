@@ -3,6 +3,7 @@ package e2e
 import (
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -30,6 +31,13 @@ func TestManySyncsTakeTurnsAtTheAPIServer(t *testing.T) {
 		}
 	}
 	awaitAll()
+	// The server goes through every Secret of the namespace for such a list, and each Sync has two.
+	lists := slices.DeleteFunc(proxy.Take(), func(r rig.Request) bool {
+		return r.Method != http.MethodGet || r.Watch || !strings.HasSuffix(r.Path, "/secrets")
+	})
+	if len(lists) > len(syncs)/10 {
+		t.Errorf("%d Syncs listed Secrets %d times", len(syncs), len(lists))
+	}
 
 	expectTurns(t, proxy, "/status", func() { c.Repo.Amend(rig.Files{"README.md": "A commit for no Sync."}) })
 	awaitAll()

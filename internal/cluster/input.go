@@ -48,6 +48,8 @@ type inputKey struct {
 	lookup bool
 	// onlyNewest inputs keep one of the objects that their selector matches.
 	onlyNewest bool
+	// trustsWatch inputs are not read while their watch has no object.
+	trustsWatch bool
 }
 
 func newInput(connection *Connection, key inputKey, changed func()) *input {
@@ -69,6 +71,9 @@ func (in *input) read(ctx context.Context, fetch func() (objects, error)) (objec
 	in.mutex.Unlock()
 	if current && watchErr == nil {
 		return cache, nil
+	}
+	if in.trustsWatch && watchErr == nil && len(feed.All()) == 0 {
+		return nil, nil
 	}
 	found, err := fetch()
 	if err != nil {

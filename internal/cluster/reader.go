@@ -140,6 +140,14 @@ func (r *Reader) Secrets(ctx context.Context, namespace, selector string) ([]*un
 	return r.find(ctx, kube.Ref{Kind: secretKind, Namespace: namespace}, selector)
 }
 
+// RareSecrets is Secrets for a selector that many Syncs ask about, and that seldom matches. It makes no request while their
+// shared watch shows no match, so it may miss a Secret of a moment ago. That one is then reported as a change.
+func (r *Reader) RareSecrets(ctx context.Context, namespace, selector string) ([]*unstructured.Unstructured, error) {
+	ref := kube.Ref{Kind: secretKind, Namespace: namespace}
+	key := inputKey{Query: queryOf(ref, selector), trustsWatch: true}
+	return r.read(ctx, key, func() (objects, error) { return r.fetch(ctx, ref, selector) })
+}
+
 // find returns the object that ref names, or else those that match the selector. They must not be changed.
 func (r *Reader) find(ctx context.Context, ref kube.Ref, selector string) (objects, error) {
 	return r.read(ctx, inputKey{Query: queryOf(ref, selector)}, func() (objects, error) { return r.fetch(ctx, ref, selector) })

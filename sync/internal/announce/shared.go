@@ -14,7 +14,7 @@ import (
 // namespaceReceivers returns the receivers that are set for all Syncs of a namespace, and why some cannot be used.
 // They are read as the daemon: the label is the consent of whoever wrote the Secret, and no Sync sees its content.
 func namespaceReceivers(ctx context.Context, daemon *cluster.Reader, namespace string) (found []notify.Receiver, warnings api.Problems) {
-	secrets, err := daemon.Secrets(ctx, namespace, api.ReceiverLabel)
+	secrets, err := daemon.RareSecrets(ctx, namespace, api.ReceiverLabel)
 	if err != nil && !apierrors.IsForbidden(err) {
 		return nil, api.Problems{{Message: fmt.Sprintf("the receivers of namespace %s are not notified: %v", namespace, err)}}
 	}
