@@ -20,6 +20,9 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/mutate"
 	"github.com/google/go-containerregistry/pkg/v1/remote"
+
+	built "moor.dev/moor/deploy/internal/binary"
+	"moor.dev/moor/deploy/internal/image"
 )
 
 func check(t *testing.T, err error) {
@@ -83,6 +86,33 @@ func TestAPushedImageIsNonRootAndHasRoots(t *testing.T) {
 	certificates := files["/etc/ssl/certs/ca-certificates.crt"]
 	if n := bytes.Count(certificates, []byte("BEGIN CERTIFICATE")); n < 50 || !x509.NewCertPool().AppendCertsFromPEM(certificates) {
 		t.Errorf("the image has %d CA roots, or none that can be read", n)
+	}
+}
+
+func TestAnIndexHasEachArchitecturesOwnProgram(t *testing.T) {
+	machines := map[string]elf.Machine{"amd64": elf.EM_X86_64, "arm64": elf.EM_AARCH64}
+	var binaries []built.Binary
+	for architecture, machine := range machines {
+		platform := built.Platform{OS: "linux", Architecture: architecture}
+		binaries = append(binaries, built.Binary{Platform: platform, Path: program(t, machine, elf.PT_LOAD)})
+	}
+	index, err := image.Index(binaries, "1.2")
+	check(t, err)
+	listed, err := index.IndexManifest()
+	check(t, err)
+	for _, entry := range listed.Manifests {
+		one, err := index.Image(entry.Digest)
+		check(t, err)
+		files, err := io.ReadAll(mutate.Extract(one))
+		check(t, err)
+		want, err := os.ReadFile(program(t, machines[entry.Platform.Architecture], elf.PT_LOAD))
+		check(t, err)
+		if bytes.Contains(files, want) {
+			delete(machines, entry.Platform.Architecture)
+		}
+	}
+	if len(machines) > 0 {
+		t.Errorf("the index lacks the programs for %v", machines)
 	}
 }
 
