@@ -7,6 +7,7 @@ import (
 	"os"
 	"path"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -41,20 +42,24 @@ func TestRealKustomizationsGiveWhatAWholeBuildGives(t *testing.T) {
 	defer pool.Close()
 	var compared, split int
 	for _, dir := range dirs {
-		files["kustomization.yaml"] = fmt.Sprintf("resources: [%q]", dir)
-		got := buildWithMoor(t, pool, files, 1)
-		if got.isRemote {
-			t.Logf("%s is left out, because the library would fetch its remote parts", dir)
-			continue
+		var isCompared, isSplit bool
+		for _, root := range rootsAround(dir, dirs, files) {
+			files["kustomization.yaml"] = root
+			got := buildWithMoor(t, pool, files, 1)
+			if got.isRemote {
+				t.Logf("%q is left out, because the library would fetch its remote parts", root)
+				continue
+			}
+			want := buildWithLibrary(t, files)
+			if diff := cmp.Diff(want.objects, got.objects); diff != "" || (want.err == nil) != (got.err == nil) {
+				t.Errorf("%q: kustomize's error is %v, and moor's %v (-kustomize +moor):\n%s", root, want.err, got.err, diff)
+			}
+			isCompared, isSplit = isCompared || want.err == nil, isSplit || got.batches > 1
 		}
-		want := buildWithLibrary(t, files)
-		if diff := cmp.Diff(want.objects, got.objects); diff != "" || (want.err == nil) != (got.err == nil) {
-			t.Errorf("%s: kustomize's error is %v, and moor's %v (-kustomize +moor):\n%s", dir, want.err, got.err, diff)
-		}
-		if want.err == nil {
+		if isCompared {
 			compared++
 		}
-		if got.batches > 1 {
+		if isSplit {
 			split++
 		}
 	}
@@ -62,4 +67,23 @@ func TestRealKustomizationsGiveWhatAWholeBuildGives(t *testing.T) {
 	if compared == 0 {
 		t.Error("no kustomization could be compared")
 	}
+}
+
+// rootsAround returns kustomizations that use dir. A component is tried on each other kind of kustomization of its repository.
+func rootsAround(dir string, dirs []string, files map[string]string) (roots []string) {
+	isComponent := func(dir string) bool {
+		return slices.ContainsFunc(tree.KustomizationNames, func(name string) bool {
+			return strings.Contains(files[dir+"/"+name], "kind: Component")
+		})
+	}
+	if !isComponent(dir) {
+		return []string{fmt.Sprintf("resources: [%q]", dir)}
+	}
+	repository, _, _ := strings.Cut(strings.TrimPrefix(dir, "real/"), "/")
+	for _, base := range dirs {
+		if strings.HasPrefix(base+"/", "real/"+repository+"/") && !isComponent(base) {
+			roots = append(roots, fmt.Sprintf("{resources: [%q], components: [%q]}", base, dir))
+		}
+	}
+	return roots
 }
