@@ -42,7 +42,8 @@ UNIT = $(shell go list ./... | grep -v '/e2e\(/\|$$\)')
 MOOR_BROWSER ?= $(shell command -v chromium || command -v chromium-browser || command -v google-chrome)
 export MOOR_BROWSER
 
-FAULTS ?= 1000
+# About seven rounds, so that each kind of large fault strikes once.
+FAULTS ?= 3600
 SEED ?= $(shell date +%s)
 
 .PHONY: build tools test unit unit-race e2e test-oldest test-node root race apidiff lint generate demo image release bench soak clean
@@ -152,7 +153,7 @@ bench: build $(CONTROL_PLANE) bin/released/moor $(KUBECTL) bin/tools/kustomize t
 	go run ./e2e/bench $(BENCH_FLAGS)
 
 soak: build $(CONTROL_PLANE) ## the fault test at length; SEED=N repeats a run
-	go test -count 1 -timeout 2h -v ./e2e/fault -faults $(FAULTS) -seed $(SEED)
+	go test -count 1 -timeout 2h -v -artifacts -outputdir $(CURDIR)/bin ./e2e/fault -faults $(FAULTS) -seed $(SEED)
 
 clean:
 	rm -rf bin dist

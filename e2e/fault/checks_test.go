@@ -18,7 +18,7 @@ type snapshot map[place][]rig.Object
 
 // difference is one way in which a cluster is not as Git says.
 type difference struct {
-	sync, text string
+	sync, item, text string
 	// mayLag is set if the Sync may rightly be ready a moment before this is put right.
 	mayLag bool
 }
@@ -64,7 +64,8 @@ func (tr *trial) settle() {
 func (tr *trial) checkStatus(syncs map[string]*api.Sync, live snapshot) {
 	var lies []string
 	for _, d := range tr.differences(live) {
-		if !d.mayLag && tr.saysReady(syncs[d.sync]) && tr.isUnchanged(syncs[d.sync]) {
+		sync := syncs[d.sync]
+		if !d.mayLag && !tr.isHidden(d.item) && tr.saysReady(sync) && !mayHold(sync, d.item) && tr.isUnchanged(sync) {
 			lies = append(lies, fmt.Sprintf("%s, and Sync %s is ready", d.text, d.sync))
 		}
 	}
@@ -88,7 +89,7 @@ func (tr *trial) look() (live snapshot, wrong []string) {
 		wrong = append(wrong, d.text)
 	}
 	for _, name := range slices.Sorted(maps.Keys(syncs)) {
-		if sync := syncs[name]; !tr.saysReady(sync) || sync.Status.HealthyCommit != tr.Repo.Head {
+		if sync := syncs[name]; !tr.saysReady(sync) || sync.Status.HeldCount > 0 || sync.Status.HealthyCommit != tr.Repo.Head {
 			sync.Status.Revisions = sync.Status.Revisions[:min(len(sync.Status.Revisions), 1)]
 			wrong = append(wrong, fmt.Sprintf("the Sync %s is not ready at %.7s:\n%s", name, tr.Repo.Head, rig.Describe(sync.Status)))
 		}
@@ -99,10 +100,22 @@ func (tr *trial) look() (live snapshot, wrong []string) {
 	return live, wrong
 }
 
-// saysReady reports whether a Sync says that it is ready at the newest commit, with nothing held.
+// saysReady reports whether a Sync says that it is ready at the newest commit.
 func (tr *trial) saysReady(sync *api.Sync) bool {
-	return sync != nil && sync.DeletionTimestamp == nil && sync.Status.AppliedCommit == tr.Repo.Head && sync.Status.HeldCount == 0 &&
+	return sync != nil && sync.DeletionTimestamp == nil && sync.Status.AppliedCommit == tr.Repo.Head &&
 		rig.Condition(sync.Status, api.Ready) == metav1.ConditionTrue
+}
+
+// isHidden reports whether an item is out of Git for as long as an accident lasts.
+func (tr *trial) isHidden(name string) bool {
+	it := tr.git.items[name]
+	return it != nil && tr.git.accident.hides(it)
+}
+
+// mayHold reports whether a Sync's status names an item as held, or leaves out some of its holds.
+func mayHold(sync *api.Sync, item string) bool {
+	held := sync.Status.Held
+	return len(held) < sync.Status.HeldCount || slices.ContainsFunc(held, func(held api.Held) bool { return itemOf(held.Object) == item })
 }
 
 // isUnchanged reports whether what a Sync said before the snapshot still stands after it.
@@ -130,11 +143,11 @@ func (tr *trial) differences(live snapshot) (all []difference) {
 		for _, o := range objects {
 			it := tr.git.items[itemOf(o.Name())]
 			if it == nil {
-				all = append(all, difference{sync: ownerOf(o), text: fmt.Sprintf("%s at %s is orphaned", o, at)})
+				all = append(all, difference{sync: ownerOf(o), item: itemOf(o.Name()), text: fmt.Sprintf("%s at %s is orphaned", o, at)})
 			} else if o["kind"] != "Job" {
 				found[keyOf(at, o.Field("kind"), it.name)] = true
 				for _, text := range it.differences(at, o) {
-					all = append(all, difference{syncsOf(it.dir)[at], text, it.mayLag})
+					all = append(all, difference{syncsOf(it.dir)[at], it.name, text, it.mayLag})
 				}
 			}
 		}
@@ -143,13 +156,13 @@ func (tr *trial) differences(live snapshot) (all []difference) {
 		for at, sync := range syncsOf(it.dir) {
 			for _, kind := range it.lastingKinds() {
 				if !found[keyOf(at, kind, it.name)] {
-					all = append(all, difference{sync, fmt.Sprintf("%s %s is missing at %s", kind, it.name, at), it.mayLag})
+					all = append(all, difference{sync, it.name, fmt.Sprintf("%s %s is missing at %s", kind, it.name, at), it.mayLag})
 				}
 			}
 			// A Job finishes only once the witness has seen it.
 			for _, image := range it.images() {
 				if !tr.witness.hasStarted(at, image) {
-					all = append(all, difference{sync: sync, text: fmt.Sprintf("%s never ran at %s", image, at)})
+					all = append(all, difference{sync: sync, item: it.name, text: fmt.Sprintf("%s never ran at %s", image, at)})
 				}
 			}
 		}

@@ -52,6 +52,23 @@ func TestNothingIsLostOrRunTwiceAndTheClustersEqualGitWheneverFaultsStop(t *test
 		tr.playRound()
 		tr.settle()
 	}
+	tr.checkCoverage()
+}
+
+// checkCoverage fails a run that passed only because a check never had anything to judge. A short run may miss the rarer events.
+func (tr *trial) checkCoverage() {
+	counts := map[string]int{"comparison of a ready Sync with Git": tr.statusChecks}
+	if tr.round >= len(blows) {
+		for _, act := range []string{"approval", "edit", "freeze in force"} {
+			counts[act] = tr.acts[act]
+		}
+		counts["run"], counts["password"], counts["guarded deletion"] = tr.witness.counts()
+	}
+	for what, count := range counts {
+		if count == 0 {
+			tr.t.Errorf("the run had no %s", what)
+		}
+	}
 }
 
 func start(t *testing.T) *trial {

@@ -35,7 +35,7 @@ func (tr *trial) useFreeze() {
 	case tr.freeze.limit == 0:
 		if status.Freeze != nil && status.Freeze.Reason == tr.freeze.reason {
 			tr.freeze.limit = tr.git.serial
-			tr.journal.note("the freeze is in force from value %d", tr.freeze.limit)
+			tr.act("freeze in force", fmt.Sprint("from value ", tr.freeze.limit))
 		}
 	case roll < 6 && status.Waiting != nil:
 		tr.checkSafety()

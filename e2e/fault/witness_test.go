@@ -205,8 +205,13 @@ func (w *witness) unprovenOnTarget(item string) (images []string) {
 	return images
 }
 
-func (w *witness) String() string {
+func (w *witness) counts() (runs, passwords, guardedDeletions int) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	return fmt.Sprintf("%d runs, %d passwords, %d guarded deletions", len(w.runs), len(w.passwords), w.deletions)
+	return len(w.runs), len(w.passwords), w.deletions
+}
+
+func (w *witness) String() string {
+	runs, passwords, deletions := w.counts()
+	return fmt.Sprintf("%d runs, %d passwords, %d guarded deletions", runs, passwords, deletions)
 }
