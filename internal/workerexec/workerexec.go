@@ -28,11 +28,15 @@ type Process struct {
 // early is the worker of StartEarly, until Start returns it.
 var early atomic.Pointer[Process]
 
+// endsSoon is set by StartEarly.
+var endsSoon atomic.Bool
+
 // StartEarly starts the worker that Start will return first. If none is needed, it ends with this process.
-// It is for a command that soon ends, so the worker collects its garbage less often.
+// It is for a command that soon ends, so all its workers collect their garbage less often.
 func StartEarly() {
+	endsSoon.Store(true)
 	// Start will try again, and report the error.
-	if p, err := start("GOGC=400"); err == nil {
+	if p, err := start(); err == nil {
 		early.Store(p)
 	}
 }
@@ -45,7 +49,7 @@ func Start() (*Process, error) {
 	return start()
 }
 
-func start(environment ...string) (*Process, error) {
+func start() (*Process, error) {
 	if IsWorker() {
 		return nil, errors.New("this process should be a render worker: call ServeWorker first in main")
 	}
@@ -55,7 +59,10 @@ func start(environment ...string) (*Process, error) {
 	}
 	p := &Process{Command: exec.Command(program, "render-worker")}
 	// With no PATH there is no git or helm to run, and with nothing else, no credential to find.
-	p.Command.Env = append([]string{markVariable + "=1", "PATH=", "GOMAXPROCS=2", "GOTRACEBACK=none"}, environment...)
+	p.Command.Env = []string{markVariable + "=1", "PATH=", "GOMAXPROCS=2", "GOTRACEBACK=none"}
+	if endsSoon.Load() {
+		p.Command.Env = append(p.Command.Env, "GOGC=400")
+	}
 	p.Command.Stderr = &p.Crash
 	p.Stdin, err = p.Command.StdinPipe()
 	if err != nil {
