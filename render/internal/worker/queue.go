@@ -62,6 +62,10 @@ func (q *queue) wait(ctx context.Context, namespace string, expected time.Durati
 	q.mutex.Lock()
 	q.waiters = append(q.waiters, t)
 	q.grant()
+	// Work that has run long is unlikely to end before the next review, so the first in line does not wait for that.
+	if len(q.waiters) > 0 && slices.MinFunc(q.waiters, q.compare) == t {
+		q.evictFor([]*ticket{t}, shortWork)
+	}
 	q.mutex.Unlock()
 	select {
 	case <-t.granted:
@@ -140,19 +144,23 @@ func (q *queue) heldBy(namespace string) int {
 	return count
 }
 
-// review evicts at most one holder: the newest that the first possible waiter may replace.
 func (q *queue) review() {
 	q.mutex.Lock()
 	defer q.mutex.Unlock()
 	q.reviewing = false
-	defer q.grant()
+	slices.SortStableFunc(q.waiters, q.compare)
+	q.evictFor(q.waiters, 0)
+	q.grant()
+}
+
+// evictFor evicts at most one holder of at least minAge: the newest that the first possible waiter may replace.
+func (q *queue) evictFor(waiters []*ticket, minAge time.Duration) {
 	if slices.ContainsFunc(q.holders, func(holder *ticket) bool { return holder.ctx.Err() != nil }) {
 		return // A place is about to be free.
 	}
-	slices.SortStableFunc(q.waiters, q.compare)
-	for _, waiter := range q.waiters {
+	for _, waiter := range waiters {
 		for _, holder := range slices.Backward(q.holders) {
-			if q.mayReplace(waiter, holder) {
+			if time.Since(holder.since) >= minAge && q.mayReplace(waiter, holder) {
 				waiter.promised = true
 				holder.cancel(errEvicted)
 				return

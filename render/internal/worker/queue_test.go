@@ -83,6 +83,23 @@ func TestEviction(t *testing.T) {
 	}
 }
 
+func TestOnlyLongWorkGivesWayAtOnce(t *testing.T) {
+	for age, want := range map[time.Duration]time.Duration{2 * shortWork: 0, shortWork / 2: reviewInterval} {
+		synctest.Test(t, func(t *testing.T) {
+			q := newQueue(2)
+			mustWait(t, q, "a")
+			spare := q.spare(t.Context(), "a")
+			context.AfterFunc(spare.ctx, spare.release)
+			time.Sleep(age)
+			began := time.Now()
+			mustWait(t, q, "b")
+			if waited := time.Since(began); waited != want {
+				t.Errorf("waited %s for a place that was held for %s, want %s", waited, age, want)
+			}
+		})
+	}
+}
+
 func TestTheTimeLimitCountsOnlyWork(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		pool := NewPool()
