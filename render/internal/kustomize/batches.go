@@ -252,16 +252,16 @@ func (next *batch) marks() map[string]bool {
 // runBatches builds each batch. It builds the whole after all if a patch has removed an object's mark.
 func (b *build) runBatches(batches []*batch) ([]json.RawMessage, bool) {
 	request := func(i int) (any, error) { return b.jobFor(batches[i]) }
-	replies, err := tree.RunEach[[]json.RawMessage](b.Reader, b.all[0].name(), JobName, len(batches), request)
+	replies, err := tree.RunEach[[]Output](b.Reader, b.all[0].name(), JobName, len(batches), request)
 	if err != nil {
 		b.explain(err)
 		return nil, false
 	}
-	var all []json.RawMessage
+	var all []Output
 	for i, built := range replies {
 		own := batches[i].marks()
 		for _, object := range built {
-			mark := markIn(object)
+			mark := markIn(object.JSON)
 			if _, known := b.marks[mark]; !known {
 				return b.runWithScopedVars()
 			}

@@ -205,11 +205,12 @@ func (b *build) run(rewrite func(*inclusion, []byte) []byte) ([]json.RawMessage,
 			}
 		}
 	}
-	return b.runJob(request)
+	built, ok := b.runJob(request)
+	return jsonOf(built), ok
 }
 
-func (b *build) runJob(request Job) ([]json.RawMessage, bool) {
-	var built []json.RawMessage
+func (b *build) runJob(request Job) ([]Output, bool) {
+	var built []Output
 	if err := b.RunCached(b.all[0].name(), JobName, request, &built, nil); err != nil {
 		b.explain(err)
 		return nil, false

@@ -8,6 +8,7 @@ import (
 	"path"
 	"path/filepath"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/kustomize/api/krusty"
 	"sigs.k8s.io/kustomize/api/types"
 	"sigs.k8s.io/kustomize/kyaml/filesys"
@@ -27,8 +28,23 @@ type Job struct {
 	Directories map[string]string
 }
 
+// Output is an object that kustomize built. Its identity is given apart, so that sorting needs no parsing.
+type Output struct {
+	metav1.TypeMeta
+	Namespace, Name string
+	JSON            json.RawMessage
+}
+
+func jsonOf(built []Output) []json.RawMessage {
+	objects := make([]json.RawMessage, len(built))
+	for i, o := range built {
+		objects[i] = o.JSON
+	}
+	return objects
+}
+
 // Run runs kustomize. It belongs in a worker: kustomize has global state, and may exit or never return.
-func Run(job Job) (built []json.RawMessage, err error) {
+func Run(job Job) (built []Output, err error) {
 	builtin := openapi.GetSchemaVersion()
 	defer func() {
 		// The built-in schema is slow to parse, so it is kept; a build's own must not reach the next build.
@@ -51,7 +67,8 @@ func Run(job Job) (built []json.RawMessage, err error) {
 		if err != nil {
 			return nil, err
 		}
-		built = append(built, data)
+		kind := metav1.TypeMeta{APIVersion: resource.GetApiVersion(), Kind: resource.GetKind()}
+		built = append(built, Output{TypeMeta: kind, Namespace: resource.GetNamespace(), Name: resource.GetName(), JSON: data})
 	}
 	return built, nil
 }
