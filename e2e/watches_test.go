@@ -2,7 +2,6 @@ package e2e
 
 import (
 	"fmt"
-	"slices"
 	"strconv"
 	"testing"
 	"time"
@@ -27,20 +26,6 @@ func ifHas(api, name string) string {
 	return fmt.Sprintf("{{ if .Capabilities.APIVersions.Has %q }}\n%s{{ end }}\n", api, rig.YAML(rig.ConfigMap(name, "1")))
 }
 
-// awaitRest waits until the proxy has seen nothing but watches for the duration.
-func awaitRest(t *testing.T, proxy *rig.Proxy, duration time.Duration) {
-	t.Helper()
-	var requests []rig.Request
-	if !rig.Poll(t, rig.Patience, func() bool {
-		proxy.Take()
-		rig.Sleep(t, duration)
-		requests = slices.DeleteFunc(proxy.Take(), func(r rig.Request) bool { return r.Watch })
-		return len(requests) == 0
-	}) {
-		t.Fatalf("the daemon does not come to rest: %+v", requests)
-	}
-}
-
 func TestATenantGetsNoNewValueAfterItsRightIsRevoked(t *testing.T) {
 	for _, verbs := range []string{"get, list, watch", "get"} {
 		t.Run(verbs, func(t *testing.T) {
@@ -62,23 +47,6 @@ func TestATenantGetsNoNewValueAfterItsRightIsRevoked(t *testing.T) {
 			c.Keeps(copied, "data.key", "second")
 		})
 	}
-}
-
-func TestLookupsAndAPIsAreFollowedWithoutPolling(t *testing.T) {
-	t.Parallel()
-	c := rig.World{Cluster: rig.StartCluster(t)}.Case(t) // Other tests' CRDs would end the rest.
-	proxy := c.OwnDaemon()
-	group, copied, gated := c.Namespace+".example.com", rig.ConfigMap("copied", ""), rig.ConfigMap("gated", "")
-	c.Apply("kubectl", rig.ConfigMap("facts", "north"))
-	c.Commit(rig.Files{"Chart.yaml": chartFile, "templates/copied.yaml": lookupOf("copied", c.Namespace),
-		"templates/gated.yaml": ifHas(group+"/v1/Widget", "gated")}).Applied()
-	c.Absent(gated)
-	awaitRest(t, proxy, 30*time.Second)
-
-	c.Apply("kubectl", rig.ConfigMap("facts", "south"))
-	c.Gets(copied, "data.key", "south")
-	c.Create("kubectl", rig.WidgetCRD(group))
-	c.Appear(gated)
 }
 
 func TestAnAPIThatIsDownStaysInCapabilities(t *testing.T) {

@@ -97,6 +97,8 @@ type Result struct {
 	Charts map[string]string
 	// Floating is set when remote content or a lookup was used, which may change with no commit.
 	Floating bool
+	// UsedRemote is Floating without the lookups. A caller that watches those needs to poll only when this is set.
+	UsedRemote bool
 	// ClustersDigest identifies the cluster Secrets that forEach was given. It is "" when the render asked for none.
 	ClustersDigest string
 	// WarningFilter has been applied to Warnings. It is for those that come after the render.

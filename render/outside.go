@@ -26,12 +26,13 @@ var errNoRemote = errors.New("nothing can be fetched here: commit it to the repo
 
 // outside puts a render's questions to everything but its files, and keeps each so that it can be put again.
 type outside struct {
-	reader   *tree.Reader
-	in       Input
-	asked    map[fingerprint]bool
-	answers  []answer
-	floating bool
-	home     *homeAccess
+	reader  *tree.Reader
+	in      Input
+	asked   map[fingerprint]bool
+	answers []answer
+	home    *homeAccess
+	// usedRemote and usedLookup are set once the render has asked for remote content, or a chart has called lookup.
+	usedRemote, usedLookup bool
 	// listedClusters has what each selector of forEach listed.
 	listedClusters map[string]fingerprint
 	// usedCommit is set once a file has referred to ${git.commit}.
@@ -94,7 +95,7 @@ func whole[T any](reply T) any { return reply }
 
 // fetch is inquire for remote content, which may change with no commit.
 func fetch[T any](o *outside, question any, ask func(context.Context, Input) (T, error), matters func(T) any) (reply T, err error) {
-	o.floating = true
+	o.usedRemote = true
 	if o.in.Remote == nil {
 		return reply, errNoRemote
 	}
@@ -121,7 +122,7 @@ func (o *outside) live(field api.LiveField) (map[string]any, error) {
 
 // Lookup and Capabilities make outside a chart's cluster.
 func (o *outside) Lookup(_ context.Context, apiVersion, kind, namespace, name string) (map[string]any, error) {
-	o.floating = true
+	o.usedLookup = true
 	question := []string{"lookup", apiVersion, kind, namespace, name}
 	return o.inquireLive(question, func(ctx context.Context, in Input) (map[string]any, error) {
 		return in.Cluster.Lookup(ctx, apiVersion, kind, namespace, name)

@@ -216,7 +216,8 @@ func (r *run) conclude(m manifest.Manifest) (Result, error) {
 	secrets := slices.Compact(slices.Sorted(slices.Values(slices.Concat(r.Secrets, r.Variables.Secrets()))))
 	result := Result{Variables: report.Variables, Values: report.Values, Warnings: slices.Concat(r.Warnings, report.Warnings).Sorted(),
 		Secrets: slices.DeleteFunc(secrets, func(secret string) bool { return secret == "" }),
-		Charts:  r.charts.Digests, Floating: r.outside.floating, ClustersDigest: r.outside.clustersDigest()}
+		Charts:  r.charts.Digests, ClustersDigest: r.outside.clustersDigest(),
+		Floating: r.outside.usedRemote || r.outside.usedLookup, UsedRemote: r.outside.usedRemote}
 	result.WarningFilter = WarningFilter{r.tree.IgnoredWarnings(r.renderedDir)}
 	result.Warnings = result.WarningFilter.Keep(result.Warnings)
 	r.addRecord(&result)

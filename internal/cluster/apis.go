@@ -71,8 +71,8 @@ func newAPIs(client *kube.Client, watches *watch.Hub) *apis {
 	return &apis{client: client, watches: watches, turn: make(chan struct{}, 1), listeners: map[*apiListener]bool{}}
 }
 
-// discover asks the cluster, and notes that listener, which may be nil, has seen the answer.
-func (a *apis) discover(ctx context.Context, listener *apiListener) (capabilities, error) {
+// discover returns the APIs, and notes that listener, which may be nil, has seen them.
+func (a *apis) discover(ctx context.Context, freshness Freshness, listener *apiListener) (capabilities, error) {
 	before := a.started.Load()
 	select {
 	case a.turn <- struct{}{}:
@@ -81,7 +81,9 @@ func (a *apis) discover(ctx context.Context, listener *apiListener) (capabilitie
 		return capabilities{}, context.Cause(ctx)
 	}
 	// Any discovery that started after this call will do, so a thousand charts that ask together share one or two.
-	if a.last.number <= before {
+	isFresh := a.last.number > before
+	isWatched := a.last.number > 0 && a.last.err == nil
+	if !isFresh && (freshness == Fresh || !isWatched) {
 		next := discovery{number: a.started.Add(1)}
 		next.found, next.err = a.ask(ctx)
 		if ctx.Err() != nil {
@@ -188,7 +190,7 @@ func (a *apis) follow(ctx context.Context) {
 
 // check tells the listeners for whom the APIs have changed, and reports whether the cluster answered.
 func (a *apis) check(ctx context.Context) bool {
-	found, err := a.discover(ctx, nil)
+	found, err := a.discover(ctx, Fresh, nil)
 	if err != nil {
 		return false
 	}

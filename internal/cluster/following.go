@@ -11,9 +11,9 @@ const maxInputs = 200
 func (r *Reader) follows() bool { return r.changed != nil && !r.closed }
 
 // read calls fetch, through an input if the reader follows what it reads.
-func (r *Reader) read(ctx context.Context, key inputKey, fetch func() (objects, error)) (objects, error) {
+func (r *Reader) read(ctx context.Context, key inputKey, freshness Freshness, fetch func() (objects, error)) (objects, error) {
 	if in := r.inputFor(key); in != nil {
-		return in.read(ctx, fetch)
+		return in.read(ctx, freshness, fetch)
 	}
 	return fetch()
 }

@@ -44,8 +44,10 @@ type input struct {
 
 type inputKey struct {
 	watch.Query
-	// lookup inputs are not cached: they can be large, and a chart must see what the last pass wrote.
+	// lookup inputs report at most one change for each lookupInterval.
 	lookup bool
+	// uncached inputs are read each time, because they can be large.
+	uncached bool
 	// onlyNewest inputs keep one of the objects that their selector matches.
 	onlyNewest bool
 	// trustsWatch inputs are not read while their watch has no object.
@@ -58,8 +60,8 @@ func newInput(connection *Connection, key inputKey, changed func()) *input {
 	return in
 }
 
-// read returns the cached objects, or calls fetch if they may have changed.
-func (in *input) read(ctx context.Context, fetch func() (objects, error)) (objects, error) {
+// read returns the cached objects, or calls fetch if they may have changed or must be fresh.
+func (in *input) read(ctx context.Context, freshness Freshness, fetch func() (objects, error)) (objects, error) {
 	in.mutex.Lock()
 	feed, borrowed := in.feed, in.borrowed
 	in.mutex.Unlock()
@@ -69,7 +71,7 @@ func (in *input) read(ctx context.Context, fetch func() (objects, error)) (objec
 	in.reads++
 	changes, cache, current := in.changes, in.cache, in.cachedAt == in.changes
 	in.mutex.Unlock()
-	if current && watchErr == nil {
+	if current && watchErr == nil && freshness == AsWatched {
 		return cache, nil
 	}
 	if in.trustsWatch && watchErr == nil && len(feed.All()) == 0 {
@@ -77,21 +79,28 @@ func (in *input) read(ctx context.Context, fetch func() (objects, error)) (objec
 	}
 	found, err := fetch()
 	if err != nil {
+		in.forget() // The right to read may be gone.
 		return nil, err
 	}
 	if watch.IsRefusal(watchErr) && !borrowed && in.connection.ownWatches != nil {
 		in.borrowFeed()
-		return in.read(ctx, fetch)
+		return in.read(ctx, freshness, fetch)
 	}
 
 	in.mutex.Lock()
 	defer in.mutex.Unlock()
 	if watchErr != nil {
 		in.reportAfter(pollInterval)
-	} else if !in.lookup {
+	} else if !in.uncached {
 		in.cache, in.cachedAt = found, changes
 	}
 	return found, nil
+}
+
+func (in *input) forget() {
+	in.mutex.Lock()
+	defer in.mutex.Unlock()
+	in.cache, in.cachedAt = nil, -1
 }
 
 func (in *input) borrowFeed() {

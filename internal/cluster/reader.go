@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/base64"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -12,7 +11,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/fields"
@@ -66,7 +64,7 @@ func (r *Reader) Live(ctx context.Context, field api.LiveField) (map[string]any,
 	}
 	selector := string(field.Selector)
 	key := inputKey{Query: queryOf(ref, selector), onlyNewest: selector != ""}
-	found, err := r.read(ctx, key, func() (objects, error) {
+	found, err := r.read(ctx, key, AsWatched, func() (objects, error) {
 		all, err := r.fetch(ctx, ref, selector)
 		if len(all) == 0 {
 			return nil, err
@@ -145,12 +143,12 @@ func (r *Reader) Secrets(ctx context.Context, namespace, selector string) ([]*un
 func (r *Reader) RareSecrets(ctx context.Context, namespace, selector string) ([]*unstructured.Unstructured, error) {
 	ref := kube.Ref{Kind: secretKind, Namespace: namespace}
 	key := inputKey{Query: queryOf(ref, selector), trustsWatch: true}
-	return r.read(ctx, key, func() (objects, error) { return r.fetch(ctx, ref, selector) })
+	return r.read(ctx, key, AsWatched, func() (objects, error) { return r.fetch(ctx, ref, selector) })
 }
 
 // find returns the object that ref names, or else those that match the selector. They must not be changed.
 func (r *Reader) find(ctx context.Context, ref kube.Ref, selector string) (objects, error) {
-	return r.read(ctx, inputKey{Query: queryOf(ref, selector)}, func() (objects, error) { return r.fetch(ctx, ref, selector) })
+	return r.read(ctx, inputKey{Query: queryOf(ref, selector)}, AsWatched, func() (objects, error) { return r.fetch(ctx, ref, selector) })
 }
 
 // fetch is find with no cache.
@@ -180,56 +178,4 @@ func queryOf(ref kube.Ref, selector string) watch.Query {
 		query.Fields = fields.OneTermEqualSelector("metadata.name", ref.Name).String()
 	}
 	return query
-}
-
-// Lookup is Helm's lookup: an object, a list when name is "", and an empty map for what is absent.
-func (r *Reader) Lookup(ctx context.Context, apiVersion, kind, namespace, name string) (map[string]any, error) {
-	ref, err := r.ref(ctx, apiVersion, kind, namespace, name)
-	switch {
-	case errors.Is(err, kube.ErrNotServed):
-		_, _, err = r.Capabilities(ctx) // The answer may change when the APIs do.
-		return map[string]any{}, err
-	case err != nil:
-		return nil, err
-	case name != "" && ref.Kind.Namespaced && namespace == "":
-		return map[string]any{}, nil
-	}
-	found, err := r.read(ctx, inputKey{Query: queryOf(ref, ""), lookup: true}, func() (objects, error) { return r.lookUp(ctx, ref) })
-	if len(found) == 0 {
-		return map[string]any{}, err
-	}
-	return found[0].Object, nil
-}
-
-// lookUp returns the object or the list as its one item, or no item when that is absent.
-func (r *Reader) lookUp(ctx context.Context, ref kube.Ref) (objects, error) {
-	if ref.Name != "" {
-		object, err := r.connection.Client.Get(ctx, ref)
-		if object == nil {
-			return nil, err
-		}
-		return objects{object}, nil
-	}
-	list, err := r.connection.Client.ListBounded(ctx, ref, metav1.ListOptions{})
-	if apierrors.IsNotFound(err) {
-		return nil, nil
-	} else if err != nil {
-		return nil, err
-	}
-	list.SetResourceVersion("") // It moves with every write in the cluster, and would spoil the render cache.
-	return objects{{Object: list.UnstructuredContent()}}, nil
-}
-
-// Capabilities returns the server's version, and its APIs as GROUP/VERSION and GROUP/VERSION/KIND.
-// An API that is down has the kinds that it last had, or else the one entry that ends in UnknownKinds.
-func (r *Reader) Capabilities(ctx context.Context) (kubeVersion string, apiVersions []string, err error) {
-	r.mutex.Lock()
-	if r.follows() && r.apiListener == nil {
-		r.apiListener = r.connection.apis.listen(r.changed)
-	}
-	r.usedAPIs = true
-	listener := r.apiListener
-	r.mutex.Unlock()
-	found, err := r.connection.apis.discover(ctx, listener)
-	return found.version, slices.Clone(found.apis), err
 }

@@ -179,6 +179,22 @@ func TestASyncAtRestGetsNoPassBeforeItsFullCheck(t *testing.T) {
 	})
 }
 
+func TestOnlyAPassWithNoOtherCauseIsAMereCheckOfRemoteContent(t *testing.T) {
+	withController(t, func(h *harness) {
+		h.setResult(func(context.Context, pass.Request) pass.Result { return pass.Result{Floating: true} })
+		h.create("shop")
+		h.expect(90*time.Second, "pass", "shop 0s", "shop 1m0s")
+		if !h.lastRequest().OnlyRemote {
+			t.Error("the timer's pass would read the cluster again")
+		}
+		h.eventsOf("shop").commitArrived()
+		h.expect(time.Second, "pass", "shop 1m30s")
+		if h.lastRequest().OnlyRemote {
+			t.Error("a commit's pass would not read the cluster again")
+		}
+	})
+}
+
 func TestAFailureBacksOffUntilACommitArrives(t *testing.T) {
 	withController(t, func(h *harness) {
 		h.setResult(func(context.Context, pass.Request) pass.Result { return pass.Result{Failed: true, Backoff: true} })

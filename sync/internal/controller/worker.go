@@ -25,6 +25,8 @@ import (
 const (
 	// floatingInterval is the least time between looks at remote bases and charts, which no commit announces.
 	floatingInterval = time.Minute
+	// remoteCheck is the reason for the pass that follows each floatingInterval.
+	remoteCheck = "remote content may have changed"
 	// observeDelay batches the changes to objects that a Sync does not repair.
 	observeDelay = time.Second
 )
@@ -190,7 +192,7 @@ func (w *worker) reconcile(reasons []string) (retry bool, err error) {
 	if w.role == deleting {
 		result, _, err = w.reconciler.Finalize(w.ctx, sync)
 	} else {
-		result, err = w.runPass(sync)
+		result, err = w.runPass(sync, reasons)
 	}
 	if errors.Is(err, pass.ErrOutdated) || w.ctx.Err() != nil {
 		w.log.Debug("the pass was stopped", zap.Error(err))
@@ -220,8 +222,9 @@ func outcomeOf(result pass.Result) string {
 	return "applied"
 }
 
-func (w *worker) runPass(sync *api.Sync) (pass.Result, error) {
+func (w *worker) runPass(sync *api.Sync, reasons []string) (pass.Result, error) {
 	request := w.nextRequest(sync)
+	request.OnlyRemote = slices.Equal(reasons, []string{remoteCheck})
 	result, err := w.reconciler.Run(w.ctx, request)
 	if errors.Is(err, pass.ErrOutdated) || w.ctx.Err() != nil {
 		return result, err
@@ -240,7 +243,7 @@ func (w *worker) runPass(sync *api.Sync) (pass.Result, error) {
 	if result.Floating {
 		floating = time.Now().Add(max(floatingInterval, pass.Interval(sync)))
 	}
-	w.passAt(floating, "remote content may have changed")
+	w.passAt(floating, remoteCheck)
 	return result, err
 }
 

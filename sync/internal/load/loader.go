@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"moor.dev/moor/api"
+	"moor.dev/moor/internal/cluster"
 	"moor.dev/moor/render"
 	"moor.dev/moor/source"
 	"moor.dev/moor/sync/internal/redact"
@@ -55,6 +56,8 @@ type Options struct {
 	Releases *release.Store
 	// Refresh is set when a person asked for the pass, so version ranges are resolved again.
 	Refresh bool
+	// Freshness is for a chart's lookups and capabilities.
+	Freshness cluster.Freshness
 }
 
 // Loader serves one pass. It holds what it has fetched until it is closed.

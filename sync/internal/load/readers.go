@@ -31,7 +31,10 @@ type Readers struct {
 type Translation func(context.Context, *render.Translation) error
 
 // splitReader is a render.Cluster that takes live values from home, and all else from the target.
-type splitReader struct{ home, target *cluster.Reader }
+type splitReader struct {
+	home   *cluster.Reader
+	target cluster.ChartReader
+}
 
 func (s splitReader) Live(ctx context.Context, field api.LiveField) (map[string]any, error) {
 	return s.home.Live(ctx, field)

@@ -12,6 +12,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"moor.dev/moor/api"
+	"moor.dev/moor/internal/cluster"
 	"moor.dev/moor/manifest"
 	"moor.dev/moor/render"
 	"moor.dev/moor/source"
@@ -51,7 +52,7 @@ func (l *Loader) Render(ctx context.Context, tree Tree, options RenderOptions) (
 		l.options.Cache.keepAsRunning(options.Slot)
 	}
 	result, err := l.render(ctx, tree, options)
-	l.floats = l.floats || result.Floating
+	l.floats = l.floats || result.UsedRemote
 	rendered := &Revision{Spec: tree.Spec, Commit: tree.Commit, Result: result}
 	if err != nil {
 		rendered.Record = revision.New(tree.Commit.Hash, tree.Spec, options.Charts, "")
@@ -127,7 +128,8 @@ func (l *Loader) renderInput(ctx context.Context, tree Tree, options RenderOptio
 			return in, err
 		}
 	}
-	in.Cluster, in.Unwatched = splitReader{readers.Home, readers.Target}, splitReader{readers.Home, readers.Unwatched}
+	in.Cluster = splitReader{readers.Home, cluster.ChartReader{Reader: readers.Target, Freshness: l.options.Freshness}}
+	in.Unwatched = splitReader{readers.Home, cluster.ChartReader{Reader: readers.Unwatched}}
 	in.Clusters, in.Owner, in.TakeOver = l.clusters, readers.Owner, spec.TakeOver
 	in.KeyService = keyService(readers.Identity)
 	in.RestrictHome, in.SourceSecret = readers.RestrictHome, spec.Source.SecretRef

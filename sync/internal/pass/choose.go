@@ -7,6 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"moor.dev/moor/api"
+	"moor.dev/moor/internal/cluster"
 	"moor.dev/moor/sync/internal/choose"
 	"moor.dev/moor/sync/internal/load"
 )
@@ -75,6 +76,9 @@ func failBeforeRender(ctx context.Context, attempt *attempt, reason string, err 
 func (r *Reconciler) prepare(ctx context.Context, attempt *attempt) error {
 	options := r.loadOptions(attempt.sync)
 	options.Input, options.Refresh = attempt.request.Input, attempt.request.Refresh
+	if attempt.request.OnlyRemote {
+		options.Freshness = cluster.AsWatched
+	}
 	readers, err := r.connectForRender(ctx, attempt)
 	if err == nil {
 		options.Readers = readers

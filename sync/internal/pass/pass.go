@@ -25,6 +25,8 @@ type Request struct {
 	RequestedAt, Retry string
 	// Refresh is set when a person asked for the pass, so nothing remote is taken from a cache.
 	Refresh bool
+	// OnlyRemote is set when the pass has no cause but to check remote content. A chart then gets the answers that the watches have kept.
+	OnlyRemote bool
 	// Verify compares every object with the server.
 	Verify bool
 	// Direct ignores gates, dependencies and the pin. It is how a broken installation is repaired with no daemon.
