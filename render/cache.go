@@ -20,17 +20,19 @@ import (
 type slot struct {
 	// last is the newest render that worked.
 	last *cachedRender
-	// files, builds, replies and worked are from the newest render, even if it failed.
+	// files, builds, replies, worked and liveBytes are from the newest render, even if it failed.
 	files   map[fileKey]*parsedFile
 	builds  kustomize.Cache
 	replies worker.Replies
 	worked  time.Duration
-	share   *share
+	// liveBytes stands for the live objects that the Cluster may keep for the slot's next render.
+	liveBytes int
+	share     *share
 }
 
 // size estimates the slot's memory. An object of the result often shares its content with one of a file.
 func (s slot) size() int {
-	size := s.replies.Size() + s.builds.Size()
+	size := s.replies.Size() + s.builds.Size() + s.liveBytes
 	counted := map[string]bool{}
 	count := func(o manifest.Object) {
 		if !counted[o.Digest()] {

@@ -133,3 +133,20 @@ func TestANamespaceCannotTakeAnothersMemory(t *testing.T) {
 		t.Errorf("after a Sync was removed: %v", err)
 	}
 }
+
+func TestWhatChartsLookUpCountsTowardsTheMemoryOfAllRenders(t *testing.T) {
+	renderer := newRenderer(t, time.Minute)
+	renderer.budget.limit = 16 << 20
+	in := chartOf(aLookup + oneObject)
+	in.Cluster = liveObjects{"Pod/b": {"spec": strings.Repeat("x", 1<<20)}}
+	for number := range 16 {
+		in.Key = fmt.Sprint(number)
+		if _, err := renderer.Render(t.Context(), in); err != nil {
+			if number < 8 || !strings.Contains(err.Error(), "their share of 16 MiB") {
+				t.Fatalf("render %d gave %v", number, err)
+			}
+			return
+		}
+	}
+	t.Error("16 renders that each looked up 1 MiB were all accepted")
+}

@@ -31,6 +31,8 @@ type outside struct {
 	asked   map[fingerprint]bool
 	answers []answer
 	home    *homeAccess
+	// liveBytes is the size of the live objects and lists that were read.
+	liveBytes int
 	// usedRemote and usedLookup are set once the render has asked for remote content, or a chart has called lookup.
 	usedRemote, usedLookup bool
 	// listedClusters has what each selector of forEach listed.
@@ -85,6 +87,7 @@ func (o *outside) inquireLive(
 		return found, err
 	}
 	text, _ := json.Marshal(found) // It came from JSON.
+	o.liveBytes += len(text)
 	if !o.reader.Count("", 0, len(text)) {
 		return nil, tree.ErrStopped
 	}

@@ -131,7 +131,7 @@ func (r *Renderer) Render(ctx context.Context, in Input) (Result, error) {
 	run, result, err := withOwnSettings(in, func(in Input) (*run, Result, error) {
 		return r.renderUntilFinal(in, resources{session: session, reserve: reserve, earlier: cached.files, builds: cached.builds})
 	})
-	next := slot{last: cached.last, worked: session.End()}
+	next := slot{last: cached.last, worked: session.End(), liveBytes: run.outside.liveBytes}
 	if ctx.Err() != nil {
 		return result, ctx.Err()
 	}
