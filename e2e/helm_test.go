@@ -49,6 +49,29 @@ func TestHooksRunAtTheirEventsAndInTheirPhases(t *testing.T) {
 	rig.Equal(t, "Jobs in all", len(jobs(c)), 4)
 }
 
+func TestAnInstallThatLeavesGitByAccidentGoesOnWhenItReturns(t *testing.T) {
+	c := begin(t)
+	c.Push(bystander)
+	a := rig.ConfigMap("a", "1")
+	files := rig.Only(bystander)
+	files["shop/Chart.yaml"], files["shop/templates/a.yaml"] = chartFile, rig.YAML(a)
+	files["shop/templates/hooks.yaml"] = rig.YAML(hook("before", "pre-install,pre-upgrade"), hook("after", "post-install"))
+	c.Commit(files)
+	c.Finish(awaitJob(t, c, "hook:before"), false)
+	// The install is at its second revision when it leaves, and at its first when it returns.
+	files["shop/values.yaml"] = "unused: 1\n"
+	c.Commit(files)
+	before := awaitJob(t, c, "hook:before")
+
+	held := c.Commit(rig.Files{"README.md": "Everything was deleted.\n"}).Applied().Held
+	rig.Mentions(t, held, before.Name())
+	c.Finish(before, true)
+	c.Commit(files)
+	c.Appear(a) // A new run of the first hook would hold this back.
+	c.Finish(awaitJob(t, c, "hook:after"), true)
+	c.Sync.Healthy()
+}
+
 func TestAGeneratedPasswordIsMadeOnce(t *testing.T) {
 	c := begin(t)
 	c.OwnDaemon()

@@ -84,7 +84,8 @@ func (p *pass) summarise() {
 // markApplied brings the record up to date with a pass that went through.
 func (p *pass) markApplied() {
 	for _, entry := range p.record.Entries {
-		entry.New = false
+		// What left Git before any pass went through with it stays new, so that its install goes on if it comes back.
+		entry.New = entry.New && entry.Leaving && !p.targets.Declares(entry)
 		if !p.targets.Declares(entry) || p.request.OnlyChildren && !entry.Translated {
 			continue
 		}

@@ -208,7 +208,9 @@ func UpdateDigests(targets Targets, record *store.Record) {
 			continue
 		}
 		content, _, _ := strings.Cut(entry.Digest, revisionSeparator)
-		if entry.Digest == t.formerDigest || t.release().Resumed && strings.HasPrefix(t.Digest, content+revisionSeparator) {
+		// An unfinished install that left Git and came back counts its revisions anew.
+		lostRevision := t.release().Resumed || t.release().IsInstall && entry.Hold.Waits()
+		if entry.Digest == t.formerDigest || lostRevision && strings.HasPrefix(t.Digest, content+revisionSeparator) {
 			entry.Digest = t.Digest
 		}
 	}
