@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -200,6 +201,36 @@ func TestAChartThatMovesDuringItsInstallKeepsItsRevision(t *testing.T) {
 	d.files.write("moved/kustomization.yaml", "resources: [../shop]")
 	d.deploy()
 	d.expect("phase", "2 true false")
+}
+
+// faltering is a cluster that does not answer the next few questions about its capabilities.
+type faltering struct {
+	liveObjects
+	failures *atomic.Int32
+}
+
+func (f faltering) Capabilities(ctx context.Context) (string, []string, error) {
+	if f.failures.Add(-1) >= 0 {
+		return "", nil, apierrors.NewServiceUnavailable("no healthy upstream")
+	}
+	return f.liveObjects.Capabilities(ctx)
+}
+
+func TestAnUnconfirmedReleaseKeepsItsRevisionWhenTheClusterFailsOnce(t *testing.T) {
+	d := newDeployer(t, phaseTemplate)
+	for change := range 3 {
+		d.files.write("shop/values.yaml", fmt.Sprint("change: ", change))
+		d.deploy()
+	}
+	cluster := faltering{d.live, &atomic.Int32{}}
+	cluster.failures.Store(1)
+	d.renderer.Forget(d.in.Key) // or the check of the cached render would get the failure
+	d.in.Cluster, d.record.Unconfirmed = cluster, true
+	d.deploy()
+	d.expect("phase", "3 false true")
+	if cluster.failures.Load() > 0 {
+		t.Error("the render did not meet the failure")
+	}
 }
 
 func TestANewCopyOfAChartIsAnInstallAndAMovedOneIsNot(t *testing.T) {

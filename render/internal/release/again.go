@@ -12,7 +12,7 @@ func (t *Tracker) takeOverAgain(r *Release) (again bool, err error) {
 	if upgraded, err := t.wasUpgradedByHelm(r); !upgraded {
 		return false, err
 	}
-	found.identified, found.gone, found.previous = true, true, nil
+	found.identified, found.confirmed, found.gone, found.previous = true, true, true, nil
 	return t.takeOver(r, true)
 }
 

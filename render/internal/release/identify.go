@@ -26,16 +26,21 @@ func (t *Tracker) needsConfirmation(r *Release) bool {
 	return t.record.Unconfirmed || r.previous.Place != r.Place && !isInstalling
 }
 
-// confirm forgets an unconfirmed state when the Sync does not own the release's objects.
+// confirm forgets an unconfirmed state when the Sync does not own the release's objects. It brings back
+// one that a failed round set aside, when the Sync does own them.
 func (t *Tracker) confirm(r *Release) (again bool, err error) {
-	if !t.needsConfirmation(r) {
+	found := r.findings()
+	presumedGone := found.gone && !found.confirmed
+	if !presumedGone && !t.needsConfirmation(r) {
 		return false, nil
 	}
-	found := r.findings()
-	found.confirmed = true
 	owners, err := t.liveOwners(r, true)
-	found.gone = !slices.Contains(owners, t.Owner) && slices.ContainsFunc(r.objects, showsOwner)
-	return found.gone, err
+	if err != nil {
+		return false, err
+	}
+	found.confirmed = true
+	found.gone = !slices.Contains(owners, t.Owner) && (presumedGone || slices.ContainsFunc(r.objects, showsOwner))
+	return found.gone != presumedGone, nil
 }
 
 // identify finds out where a release with no recorded state comes from. It may be new, renamed, Helm's,

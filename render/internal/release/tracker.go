@@ -71,6 +71,7 @@ type findings struct {
 	// identified is set once the render knows where the release comes from, and exists if it has live objects.
 	identified, exists bool
 	// confirmed is set once an unconfirmed state has been checked, and gone if the release's objects were not there.
+	// After a failed round, gone is only presumed until confirmed is set too.
 	confirmed, gone bool
 	// start replaces the recorded state.
 	start *State
@@ -151,9 +152,9 @@ func (t *Tracker) ReviewFailure() (again bool, err error) {
 		switch {
 		case r.id == "" || r.output != nil || found.identified || t.IsStateless:
 			return false, nil
-		case t.needsConfirmation(r):
-			// An upgrade may need objects that are not there. If they are, the release is resumed.
-			found.confirmed, found.gone = true, true
+		case !found.gone && t.needsConfirmation(r):
+			// An upgrade may need objects that are not there. Rendering an install shows confirm which objects to look for.
+			found.gone = true
 			return true, nil
 		case t.mayTakeOver(r):
 			found.identified = true
