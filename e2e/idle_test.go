@@ -2,7 +2,6 @@ package e2e
 
 import (
 	"fmt"
-	"slices"
 	"testing"
 	"time"
 
@@ -19,7 +18,7 @@ func awaitRest(t *testing.T, proxy *rig.Proxy, duration time.Duration) {
 	var last []rig.Request
 	quietSince := time.Now()
 	if !rig.Poll(t, rig.Patience+duration, func() bool {
-		if requests := slices.DeleteFunc(proxy.Take(), func(r rig.Request) bool { return r.Watch }); len(requests) > 0 {
+		if requests := proxy.TakeWithoutWatches(); len(requests) > 0 {
 			last, quietSince = requests, time.Now()
 		}
 		return time.Since(quietSince) >= duration

@@ -59,7 +59,7 @@ func TestWorkFollowsChange(t *testing.T) {
 
 	proxy.Take()
 	rig.Sleep(t, 3*time.Second)
-	if requests := slices.DeleteFunc(proxy.Take(), func(r rig.Request) bool { return r.Watch }); len(requests) > 0 {
+	if requests := proxy.TakeWithoutWatches(); len(requests) > 0 {
 		t.Errorf("requests at rest: %+v", requests)
 	}
 
@@ -141,7 +141,7 @@ func configMaps(count int) (objects []rig.Object) {
 
 // touched names the objects of a resource that the daemon has read or written since the last look.
 func touched(proxy *rig.Proxy, resource string) string {
-	return namesIn(slices.DeleteFunc(proxy.Take(), func(r rig.Request) bool { return r.Watch }), resource)
+	return namesIn(proxy.TakeWithoutWatches(), resource)
 }
 
 // written is touched, for writes alone.

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"net/http"
 	"os"
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -82,7 +81,7 @@ func testATargetIsManagedLikeHome(t *testing.T, c targetCase) {
 
 	c.proxy.Take()
 	rig.Consistently(t, "the target gets nothing but watches", func() bool {
-		return !slices.ContainsFunc(c.proxy.Take(), func(r rig.Request) bool { return !r.Watch })
+		return len(c.proxy.TakeWithoutWatches()) == 0
 	})
 }
 

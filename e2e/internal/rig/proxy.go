@@ -133,3 +133,8 @@ func (p *Proxy) Take() []Request {
 	p.requests = nil
 	return slices.DeleteFunc(taken, Request.Lease)
 }
+
+// TakeWithoutWatches is Take for the requests that a daemon at rest does not make.
+func (p *Proxy) TakeWithoutWatches() []Request {
+	return slices.DeleteFunc(p.Take(), func(r Request) bool { return r.Watch })
+}
