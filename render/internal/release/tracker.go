@@ -153,7 +153,7 @@ func (t *Tracker) ReviewFailure() (again bool, err error) {
 		case r.id == "" || r.output != nil || found.identified || t.IsStateless:
 			return false, nil
 		case !found.gone && t.needsConfirmation(r):
-			// An upgrade may need objects that are not there. Rendering an install shows confirm which objects to look for.
+			// An upgrade may need objects that are not there. The next round renders an install, and confirm looks for its objects.
 			found.gone = true
 			return true, nil
 		case t.mayTakeOver(r):
